@@ -105,7 +105,8 @@ class NoWorkError : public InputError {
 };
 
 /// The event given to `take` lasts only for the call. Throws InputError, also for a file without events.
-TraceHeader read_trace_events(const std::filesystem::path& path, const std::function<void(const TraceEvent&)>& take);
+TraceHeader read_trace_events(const std::filesystem::path& path, const std::function<void(const TraceEvent&)>& take,
+                              const ReadProgress& progress = {});
 
 std::optional<std::int64_t> to_integer(std::string_view text);
 

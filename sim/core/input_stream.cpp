@@ -1,5 +1,6 @@
 #include "sim/core/input_stream.hpp"
 
+#include <algorithm>
 #include <cerrno>
 #include <fstream>
 #include <optional>
@@ -36,11 +37,14 @@ struct FileSource : boost::iostreams::source {
   std::string name;
   std::ifstream file;
   std::int64_t taken = 0;
+  std::uintmax_t size = 0;
+  ReadProgress progress;
 
   std::streamsize read(char* bytes, std::streamsize count) {
     file.read(bytes, count);
     if (file.bad()) throw unreadable(name);
     taken += file.gcount();
+    if (progress && size > 0) progress(name, std::min(1.0, static_cast<double>(taken) / static_cast<double>(size)));
     return file.gcount() > 0 ? file.gcount() : -1;
   }
 };
@@ -54,7 +58,7 @@ struct InputStream::State {
   std::int64_t given = 0;
 };
 
-InputStream::InputStream(const std::filesystem::path& path, std::int64_t most_bytes)
+InputStream::InputStream(const std::filesystem::path& path, std::int64_t most_bytes, ReadProgress progress)
     : state_(std::make_unique<State>()) {
   FileSource& source = state_->source;
   state_->most_bytes = most_bytes;
@@ -65,6 +69,8 @@ InputStream::InputStream(const std::filesystem::path& path, std::int64_t most_by
   std::error_code no_size;
   const std::uintmax_t size = std::filesystem::file_size(path, no_size);
   if (!no_size && size > static_cast<std::uintmax_t>(most_bytes)) throw too_large(source.name, most_bytes);
+  source.size = no_size ? 0 : size;
+  source.progress = std::move(progress);
   if (first == gzip_first_byte) state_->gzip.emplace(boost::iostreams::gzip::default_window_bits, packed_block_bytes);
 }
 

@@ -94,6 +94,23 @@ struct ResourceUse {
   std::vector<Sample<double>> samples;  // The share in use, from 0 to 1. Only when the run was asked for samples.
 };
 
+/// Where one direction of a link lies. A level repeats, as nodes do, and each copy joins *members*: devices on the
+/// innermost level, and groups of the levels inside on the others.
+struct LinkPlace {
+  static constexpr int the_switch = -1;
+
+  int level = 0;
+  Rank first_rank = 0;  // Of its copy of the level.
+  int from = 0;         // A member, or the switch.
+  int to = 0;
+  int rail = 0;  // Among the parallel links of a member.
+};
+
+struct LinkUse {
+  LinkPlace place;
+  Duration busy;  // How long it would take to carry its load at full rate.
+};
+
 struct Timeline {
   Duration makespan;
   std::vector<Slice> slices;  // In the order of their ops.
@@ -101,6 +118,7 @@ struct Timeline {
   std::vector<LaneId> lane_of_rank;
   std::vector<ResourceUse> resources;
   std::vector<Bytes> link_bytes;  // For each network level, over all of its links in the whole job.
+  std::vector<LinkUse> links;     // Those that carry traffic. Only when the run was asked for samples.
 
   const Slice& operator[](SliceId id) const { return slices[id.index]; }
   const Lane& operator[](LaneId id) const { return lanes[id.index]; }

@@ -41,6 +41,15 @@ std::vector<ResourceUse> list_resources(const Folding& folding, const Network& n
   return resources;
 }
 
+std::vector<LinkUse> list_links(const Folding& folding, const Network& network, const Timeline& timeline) {
+  std::vector<LinkUse> links;
+  for (LinkId link; link.index < network.link_count(); ++link.index) {
+    const Duration busy = timeline.resources[ResourceTable(folding).link(folding.class_of_link[link.index]).index].busy;
+    if (busy > Duration{0}) links.push_back({network.geometry().place_of(network[link]), busy});
+  }
+  return links;
+}
+
 }  // namespace
 
 Timeline simulate(const Graph& graph, const Platform& platform, const EngineOptions& options) {
@@ -62,6 +71,7 @@ Timeline simulate(const Graph& graph, const Platform& platform, const EngineOpti
   Precedence precedence(graph, folding, timeline.slices);
   run_events(graph, platform.device, loads, precedence, options, timeline);
   keep_ledgers(graph, platform.device.reserved_memory, options.samples, timeline);
+  if (options.samples) timeline.links = list_links(folding, network, timeline);
   return timeline;
 }
 

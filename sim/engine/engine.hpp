@@ -11,7 +11,7 @@ namespace overlapsim {
 
 struct EngineOptions {
   bool fold = true;      // Simulate ranks that behave alike once.
-  bool samples = false;  // Record memory and each resource's load over time.
+  bool samples = false;  // Record memory and each resource's load over time, and each link's in all.
   /// Without, every flow goes through the solver at every event, every pair is routed and every cost worked out
   /// anew. The result is the same, which is what tests use this for.
   bool shortcuts = true;

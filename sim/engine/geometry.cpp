@@ -74,6 +74,16 @@ void Geometry::append_crossing(int level, Rank source, Rank target, std::vector<
   }
 }
 
+LinkPlace Geometry::place_of(Hop hop) const {
+  const int ports = port_count(hop.level);
+  const int inner = inner_size(hop.level);
+  const int port = std::max(hop.from, hop.to);  // An end that is not the switch.
+  const int span = inner_size(hop.level + 1);
+  const Rank first = levels_[hop.level].shape.empty() ? 0 : port / ports * inner / span * span;
+  const auto member_at = [&](int end) { return end == Hop::the_switch ? end : end / ports - first / inner; };
+  return {hop.level, first, member_at(hop.from), member_at(hop.to), port % ports};
+}
+
 bool Geometry::all_pairs_in_reach(std::span<const Rank> group) const {
   if (group.size() <= largest_all_pairs_group) return true;
   for (int level = 0; level < std::ssize(levels_); ++level) {

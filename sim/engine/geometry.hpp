@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "platforms/platform.hpp"
-#include "sim/core/placement.hpp"
+#include "sim/core/timeline.hpp"
 
 namespace overlapsim {
 
 /// One direction of one link. Its ends are ports, numbered across the whole level, or the switch.
 struct Hop {
-  static constexpr int the_switch = -1;
+  static constexpr int the_switch = LinkPlace::the_switch;
 
   int level = 0;
   int from = 0;
@@ -45,6 +45,8 @@ class Geometry {
   /// A switch reaches any device in two hops. Any other level is crossed on the source's own rail, last dimension
   /// first and the short way round, and the levels inside it take care of the rest.
   void append_route(Rank source, Rank target, std::vector<Hop>& hops) const;
+
+  LinkPlace place_of(Hop hop) const;
 
   /// Whether no level that is not a switch joins more of the group than `largest_all_pairs_group`.
   bool all_pairs_in_reach(std::span<const Rank> group) const;

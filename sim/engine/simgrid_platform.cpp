@@ -77,14 +77,14 @@ class SimGridPlatform::Zone : public routing::NetZoneImpl {
   }
 
   Link link(PlatformLinkId id) const {
-    return {links_[id.index].level, Bandwidth{links_[id.index].link->get_bandwidth()}};
+    return {links_[id.index].hop, Bandwidth{links_[id.index].link->get_bandwidth()}};
   }
   std::span<const PlatformLinkId> last_route() const { return last_route_; }
 
  private:
   struct Made {
     s4u::Link* link;
-    int level;
+    Hop hop;
   };
 
   void get_local_route(const routing::NetPoint* source, const routing::NetPoint* target, routing::Route* route,
@@ -106,7 +106,7 @@ class SimGridPlatform::Zone : public routing::NetZoneImpl {
       const Level& level = geometry_.levels()[hop.level];
       s4u::Link* link =
           create_link(fmt::format("{}:{}>{}", hop.level, hop.from, hop.to), {level.delivered_bandwidth().value});
-      links_.push_back({link->set_latency(level.hop_latency.value)->seal(), hop.level});
+      links_.push_back({link->set_latency(level.hop_latency.value)->seal(), hop});
     }
     return *id;
   }

@@ -19,8 +19,7 @@ class Link;
 
 namespace overlapsim {
 
-struct Link {
-  int level = 0;
+struct Link : Hop {
   Bandwidth bandwidth;
 };
 

@@ -1,0 +1,218 @@
+// What the program writes into a page, as JSON. Times are seconds, sizes are bytes, and shares run from 0 to 1.
+// Any string may hold a user's text, and is never markup.
+
+interface Page {
+  /** "overlapsim 0.1.0" */
+  program: string;
+  /** The command line that made the page. */
+  command: string;
+  /** "Decode step: 16.7 ms, 3,828 tokens/s" */
+  answer: string;
+  /** What the answer is for, a line each. */
+  context: string[];
+  sections: Section[];
+}
+
+interface Section {
+  /** May be empty. */
+  heading: string;
+  blocks: Block[];
+}
+
+type Block =
+  | Sentence
+  | TextTable
+  | BudgetFigure
+  | TimelineFigure
+  | MemoryFigure
+  | NetworkFigure
+  | WhatIfFigure
+  | SweepFigure
+  | PredictionFigure;
+
+interface Sentence {
+  kind: 'sentence';
+  text: string;
+}
+
+interface TextTable {
+  kind: 'table';
+  /** `l` or `r` for each column. */
+  alignment: string;
+  /** Empty if there are none. */
+  headings: string[];
+  rows: string[][];
+}
+
+type Role = 'matmul' | 'attention' | 'element-wise' | 'compute' | 'comm' | 'host copy' | 'codec' | 'host';
+
+/** The parts sum to the step. */
+interface BudgetFigure {
+  kind: 'budget';
+  parts: { label: string; role: Role | 'wait'; time: number }[];
+}
+
+/** Runs on one axis of time: a step, or a replay's record and its prediction. */
+interface TimelineFigure {
+  kind: 'timeline';
+  runs: Run[];
+}
+
+interface Run {
+  /** Empty where there is no other run. */
+  label: string;
+  length: number;
+  /** What the tracks' `name`, `detail` and `cause` are positions in. The first is empty. */
+  texts: string[];
+  /** What the tracks' `role` are positions in. */
+  roles: Role[];
+  /** The one that the report is about comes first. */
+  ranks: RankTracks[];
+  /** Of the first rank's device, and of the network. */
+  loads: Load[];
+  /** The first layer in the middle of the model, for a view of one layer. */
+  layer?: { label: string; start: number; end: number };
+  /** What was left out to keep the page small. */
+  note?: string;
+}
+
+interface RankTracks {
+  /** "rank 0 (and 7 alike)" */
+  label: string;
+  tracks: Track[];
+  /** Where a collective runs and no kernel does. */
+  exposed: Spans;
+}
+
+/** In order of time, without overlap. */
+interface Spans {
+  start: number[];
+  end: number[];
+}
+
+/** A stream. Each array has an entry for each slice. */
+interface Track extends Spans {
+  label: string;
+  name: number[];
+  role: number[];
+  /** 1 on the critical path. */
+  critical: number[];
+  /** -1 outside the layers. */
+  layer: number[];
+  /** How much longer it took than it would have alone. */
+  slowdown: number[];
+  /** Lines about its work, joined by line breaks. */
+  detail: number[];
+  /** "waited for o_proj" */
+  cause: number[];
+}
+
+/** Each share holds until the next time, and is 0 before the first. */
+interface Load {
+  label: string;
+  time: number[];
+  share: number[];
+}
+
+/** Each size holds until the next time. The first time is 0. */
+interface MemoryFigure {
+  kind: 'memory';
+  length: number;
+  capacity: number;
+  time: number[];
+  size: number[];
+  peak: { time: number; size: number };
+}
+
+/** The levels that carry traffic, innermost first. */
+interface NetworkFigure {
+  kind: 'network';
+  levels: NetworkLevel[];
+}
+
+interface NetworkLevel {
+  name: string;
+  topology: 'switch' | 'ring' | 'mesh' | 'torus' | 'full';
+  /** How its members stand. Several entries only for a mesh or torus, whose last dimension fills fastest. */
+  shape: number[];
+  /** A member is one device on the innermost level, and a group of the levels inside on the others. */
+  ranksPerMember: number;
+  /** The parallel links of each member. */
+  rails: number;
+  /** What one direction of a link delivers in a second. */
+  bandwidth: number;
+  /** The copies of the level whose loads differ, such as nodes, from the one with the busiest link. */
+  copies: LevelCopy[];
+  /** What was left out to keep the page small. */
+  note?: string;
+}
+
+/** Each array has an entry for each direction of a link that carries traffic. */
+interface LevelCopy {
+  /** "ranks 0 to 7 (and 3 alike)" */
+  label: string;
+  firstRank: number;
+  /** Members, or -1 for the switch. */
+  from: number[];
+  to: number[];
+  rail: number[];
+  /** The mean over the step. */
+  load: number[];
+}
+
+interface WhatIfFigure {
+  kind: 'whatif';
+  /** The command as given, then the others from the fastest. */
+  rows: WhatIfRow[];
+  /** The row to compare with the first at the start. Both have a run. Absent if there is no other row. */
+  chosen?: number;
+}
+
+interface WhatIfRow {
+  label: string;
+  time: number;
+  exposed: number;
+  speedup: number;
+  /** Better hardware, and no strategy. */
+  isBound: boolean;
+  fits: boolean;
+  why: string;
+  flags: string;
+  /** One rank of it. A large job keeps only some. */
+  run?: Run;
+}
+
+interface SweepFigure {
+  kind: 'sweep';
+  columns: SweepColumn[];
+  /** A cell for each column, null where the row has no such figure. */
+  rows: (string | number | null)[][];
+  /** The rows on the Pareto front of the columns `x` and `y`, in order along it. */
+  front: number[];
+  /** Absent if no row has a result. */
+  axes?: { x: number; y: number };
+  /** What was left out to keep the page small. */
+  note?: string;
+}
+
+interface SweepColumn {
+  label: string;
+  /** A `flag` was swept, and its cells are numbers or text. `text` is the status, or why a row has no result. */
+  unit: 'flag' | 'text' | 'time' | 'bytes' | 'rate' | 'share';
+}
+
+/** Predicted against measured, with a plot for each kind of table. */
+interface PredictionFigure {
+  kind: 'predictions';
+  plots: { label: string; unit: 'time' | 'bytes'; groups: PredictionGroup[] }[];
+}
+
+/** Each array has an entry for each row. */
+interface PredictionGroup {
+  /** "h100 bf16" */
+  label: string;
+  measured: number[];
+  predicted: number[];
+  /** Its sizes, and its place in the file. */
+  row: string[];
+}
