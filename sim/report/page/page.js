@@ -1,0 +1,3 @@
+function showPage() {
+  document.title = JSON.parse(document.getElementById('data').textContent).answer;
+}
