@@ -27,12 +27,14 @@ overlapsim_tests(calibration overlapsim_cli)
 overlapsim_tests(sweep overlapsim_cli)
 overlapsim_tests(cli)
 
-# The parts of scripts/measure.py that do not need PyTorch.
+# One suite for each file of Python tests, which run the built program or import from scripts/.
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
-add_test(NAME measure COMMAND Python3::Interpreter -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/measure
-                              -p *_test.py)
-set_tests_properties(measure PROPERTIES ENVIRONMENT PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts)
-
-add_test(NAME sweep_processes COMMAND Python3::Interpreter -B -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR}/sweep
-                                      -p *_test.py)
-set_tests_properties(sweep_processes PROPERTIES ENVIRONMENT OVERLAPSIM=$<TARGET_FILE:overlapsim>)
+file(GLOB suites CONFIGURE_DEPENDS */*_test.py)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  cmake_path(GET suite FILENAME file)
+  string(REPLACE _test.py "" name ${file})
+  add_test(NAME ${name} COMMAND Python3::Interpreter -B -m unittest discover -s ${folder} -p ${file})
+  set_tests_properties(${name} PROPERTIES
+                       ENVIRONMENT "PYTHONPATH=${PROJECT_SOURCE_DIR}/scripts;OVERLAPSIM=$<TARGET_FILE:overlapsim>")
+endforeach()

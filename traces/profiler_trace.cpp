@@ -18,10 +18,11 @@ using Why = NoWorkError::Why;
 std::vector<Recording> read_trace(const fs::path& path, const TraceOptions& options, Warnings& warnings) {
   KinetoReader kineto(path.string(), options);
   AscendReader ascend(path.string(), options);
-  const TraceHeader header = read_trace_events(path, [&](const TraceEvent& event) {
+  const auto take = [&](const TraceEvent& event) {
     kineto.take(event);
     ascend.take(event);
-  });
+  };
+  const TraceHeader header = read_trace_events(path, take, options.progress);
   std::vector<Recording> devices = kineto.finish(header, warnings);
   if (devices.empty() && ascend.recognises()) {
     devices = ascend.finish(warnings);

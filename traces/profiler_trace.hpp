@@ -3,12 +3,14 @@
 #include <filesystem>
 #include <span>
 
+#include "sim/core/input_stream.hpp"
 #include "traces/recording.hpp"
 
 namespace overlapsim {
 
 struct TraceOptions {
   std::vector<std::string> comm_kernels;  // Parts of names that mark communication, beside the known ones.
+  ReadProgress progress;
 };
 
 /// Reads PyTorch profiler, Ascend and our own traces, plain or gzipped, from files or folders of them. Returns one

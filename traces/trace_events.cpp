@@ -12,7 +12,6 @@
 #include <rapidjson/error/en.h>
 #include <rapidjson/reader.h>
 
-#include "sim/core/input_stream.hpp"
 #include "sim/core/limits.hpp"
 #include "sim/core/text.hpp"
 
@@ -252,8 +251,8 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
 
 class Blocks {
  public:
-  Blocks(const fs::path& path, const EventHandler& handler)
-      : path_(path), handler_(handler), input_(path, limits::trace_bytes) {}
+  Blocks(const fs::path& path, const EventHandler& handler, const ReadProgress& progress)
+      : path_(path), handler_(handler), input_(path, limits::trace_bytes, progress) {}
 
   /// Past the end, a NUL for ever, which is how RapidJSON knows it.
   std::string_view next() {
@@ -359,9 +358,10 @@ constexpr auto fixes = std::to_array<std::string_view>(
 NoWorkError::NoWorkError(const fs::path& path, Why reason, std::string_view detail)
     : InputError(path.string(), cause_of(reason, detail), fixes[static_cast<std::size_t>(reason)]), why(reason) {}
 
-TraceHeader read_trace_events(const fs::path& path, const std::function<void(const TraceEvent&)>& take) {
+TraceHeader read_trace_events(const fs::path& path, const std::function<void(const TraceEvent&)>& take,
+                              const ReadProgress& progress) {
   EventHandler handler(path, take);
-  Blocks blocks(path, handler);
+  Blocks blocks(path, handler, progress);
   Cursor cursor{&blocks};
   cursor.refill();
   for (const char byte : std::string_view("\xef\xbb\xbf")) {

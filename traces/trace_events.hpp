@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/core/input_stream.hpp"
 #include "traces/recording.hpp"
 
 namespace overlapsim {

@@ -11,6 +11,9 @@ function(overlapsim_layer name folder)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/${folder}/*.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(overlapsim_${name} STATIC ${sources})
+  # They also go into the shared library, in which nothing replaces their functions.
+  set_target_properties(overlapsim_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON)
+  target_compile_options(overlapsim_${name} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-fno-semantic-interposition>)
   target_include_directories(overlapsim_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   target_link_libraries(overlapsim_${name} PUBLIC ${layer_USES}
                         PRIVATE ${layer_HIDES} $<BUILD_INTERFACE:overlapsim_warnings>)
