@@ -11,7 +11,6 @@
 #include <fmt/core.h>
 
 #include "sim/core/dependencies.hpp"
-#include "sim/core/json_input.hpp"
 #include "sim/core/limits.hpp"
 #include "traces/graph_file_work.hpp"
 
@@ -202,6 +201,8 @@ class GraphFileReader {
 
 }  // namespace
 
-Graph read_graph_file(const std::filesystem::path& path) { return GraphFileReader().read(JsonNode::load(path)); }
+Graph read_graph_file(const std::filesystem::path& path) { return read_graph(JsonNode::load(path)); }
+
+Graph read_graph(const JsonNode& document) { return GraphFileReader().read(document); }
 
 }  // namespace overlapsim
