@@ -1,0 +1,131 @@
+// A sweep's rows, sorted and filtered, a page at a time.
+
+const ROWS_IN_A_PAGE = 20;
+const NATURAL_ORDER = new Intl.Collator('en', { numeric: true });
+
+class SweepTable {
+  /**
+   * @param {SweepFigure} figure
+   * @param {Set<number>} front
+   */
+  constructor(figure, front) {
+    this.figure = figure;
+    this.front = front;
+    /** Every row, in the table's order. */
+    this.order = indices(figure.rows.length);
+    this.shown = this.order;
+    this.page = 0;
+    /** @type {number | undefined} */
+    this.selected = undefined;
+    /** @type {string[]} */
+    this.words = [];
+    /** Each row's text, made for the first filter. @type {string[] | undefined} */
+    this.searchTexts = undefined;
+    /** @type {(row: number | undefined) => void} */
+    this.onPoint = () => {};
+    /** @type {(rows: number[]) => void} */
+    this.onFilter = () => {};
+
+    this.cellAttributes = figure.columns.map((_, column) => ({
+      class: figure.rows.some((row) => typeof row[column] === 'string') ? 'text' : 'number',
+    }));
+    /** @type {HTMLElement[]} */
+    this.headings = figure.columns.map(({ label }, column) =>
+      html('th', this.cellAttributes[column], [button(label, () => this.sortBy(column))]),
+    );
+    this.body = html('tbody');
+    this.body.addEventListener('pointerleave', () => this.onPoint(this.selected));
+    this.onlyFront = html('input', { type: 'checkbox' });
+    this.onlyFront.addEventListener('change', () => this.filter());
+    this.position = html('output');
+    this.previous = button('Previous', () => this.showPage(this.page - 1));
+    this.next = button('Next', () => this.showPage(this.page + 1));
+    const filterBox = searchBox('Filter rows', (query) => {
+      this.words = query.split(/\s+/).filter(Boolean);
+      this.filter();
+    });
+    filterBox.title = 'A row must hold every word. Write column=value for a whole cell.';
+    const head = html('thead', {}, [html('tr', {}, [html('th', {}, ['front']), ...this.headings])]);
+    this.element = html('div', { class: 'rows' }, [
+      controlBar([
+        filterBox,
+        html('label', {}, [this.onlyFront, 'Only the front']),
+        html('span', { class: 'pager' }, [this.position, this.previous, this.next]),
+      ]),
+      html('div', { class: 'scrolls' }, [html('table', {}, [head, this.body])]),
+    ]);
+    this.showPage(0);
+  }
+
+  /** @param {number} row */
+  textsOf(row) {
+    return this.figure.columns.map((column, index) => sweepCellText(this.figure.rows[row][index], column));
+  }
+
+  /**
+   * A second press turns the order round. Empty cells come last either way.
+   * @param {number} column
+   */
+  sortBy(column) {
+    const sign = this.headings[column].getAttribute('aria-sort') === 'ascending' ? -1 : 1;
+    for (const heading of this.headings) heading.removeAttribute('aria-sort');
+    this.headings[column].setAttribute('aria-sort', sign > 0 ? 'ascending' : 'descending');
+    const cells = this.figure.rows.map((row) => row[column]);
+    this.order.sort((first, second) => {
+      const [a, b] = [cells[first], cells[second]];
+      if (a === null || b === null) return Number(a === null) - Number(b === null);
+      return sign * (typeof a === 'number' && typeof b === 'number' ? a - b : NATURAL_ORDER.compare(`${a}`, `${b}`));
+    });
+    this.filter();
+  }
+
+  /**
+   * @param {number} row
+   * @param {string} word
+   */
+  holds(row, word) {
+    const { columns, rows } = this.figure;
+    const [name, value] = word.split('=');
+    const column = value ? columns.findIndex(({ label }) => label.toLowerCase().replace(/^-+/, '') === name) : -1;
+    if (column >= 0) return String(rows[row][column]).toLowerCase() === value;
+    this.searchTexts ??= rows.map((_, index) => this.textsOf(index).join('\n').toLowerCase());
+    return this.searchTexts[row].includes(word);
+  }
+
+  filter() {
+    const onlyFront = this.onlyFront.checked;
+    this.shown = this.order.filter(
+      (row) => (!onlyFront || this.front.has(row)) && this.words.every((word) => this.holds(row, word)),
+    );
+    this.showPage(0);
+    this.onFilter(this.shown);
+  }
+
+  /** @param {number | undefined} row */
+  select(row) {
+    this.selected = row;
+    const position = row === undefined ? -1 : this.shown.indexOf(row);
+    this.showPage(position < 0 ? this.page : Math.floor(position / ROWS_IN_A_PAGE));
+  }
+
+  /** @param {number} page */
+  showPage(page) {
+    this.page = page;
+    const first = page * ROWS_IN_A_PAGE;
+    const rows = this.shown.slice(first, first + ROWS_IN_A_PAGE);
+    this.body.replaceChildren(...rows.map((row) => this.rowElement(row)));
+    const [from, to, count] = [first + 1, first + rows.length, this.shown.length].map(formatCount);
+    this.position.textContent = rows.length > 0 ? `${from} to ${to} of ${count}` : 'no rows';
+    this.previous.disabled = page === 0;
+    this.next.disabled = first + rows.length >= this.shown.length;
+  }
+
+  /** @param {number} row */
+  rowElement(row) {
+    const mark = this.front.has(row) ? [html('span', { role: 'img', 'aria-label': 'on the front' }, ['●'])] : [];
+    const cells = this.textsOf(row).map((text, column) => html('td', this.cellAttributes[column], [text]));
+    const node = html('tr', { 'aria-current': String(row === this.selected) }, [html('td', {}, mark), ...cells]);
+    node.addEventListener('pointerenter', () => this.onPoint(row));
+    return node;
+  }
+}
