@@ -91,7 +91,7 @@ function formatShare(share) {
   return `${percent.toFixed(percent > 0 && percent < 0.95 ? 1 : 0)}%`;
 }
 
-/** @typedef {SweepColumn['unit']} Unit */
+/** @typedef {SweepColumn['unit'] | 'bandwidth'} Unit */
 
 /**
  * @param {number} value
@@ -108,11 +108,13 @@ function formatValue(value, unit) {
  * A round value on an axis, without the zeros that end its decimals.
  * @param {number} value
  * @param {Unit} unit
+ * @returns {string}
  */
 function formatTick(value, unit) {
   /** @param {number} number */
   const trimmed = (number) => number.toLocaleString('en-US', { maximumSignificantDigits: 10 });
   if (value === 0) return '0';
+  if (unit === 'bandwidth') return `${formatTick(value, 'bytes')}/s`;
   if (unit === 'share') return `${trimmed(value * 100)}%`;
   if (unit !== 'time' && unit !== 'bytes') return trimmed(value);
   const { size, name } = unit === 'time' ? unitFor(value, NANOSECOND, TIME_UNITS) : unitFor(value, 1, BYTE_UNITS);

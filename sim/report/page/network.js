@@ -120,7 +120,10 @@ function networkFigure(level) {
   const scale = ['mean load: 0', html('span', { class: 'ramp' }), formatShare(fullScale)];
   return html('figure', { class: 'network' }, [
     html('figcaption', {}, [html('h3', {}, [level.name]), html('span', { class: 'note' }, [levelSummary(level)])]),
-    controlBar([copies.length > 1 ? copyPicker : (copyLabels[0] ?? ''), ...(level.rails > 1 ? [railPicker] : [])]),
+    controlBar([
+      copies.length > 1 ? copyPicker : html('label', {}, copyLabels),
+      ...(level.rails > 1 ? [railPicker] : []),
+    ]),
     drawing,
     legend([scale, [`busiest link: ${formatShare(Math.max(0, busiest))}`]]),
     ...notes(level.note),

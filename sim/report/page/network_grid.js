@@ -1,7 +1,14 @@
 // A level as grids of cells, one for each direction of a link: a matrix if it is fully connected, and otherwise a grid
 // of the members for each way that a link can lead.
 
-/** @typedef {{ label: string, columns: number, count: number, linkAt: (cell: number) => Link | undefined }} HeatGrid */
+/**
+ * @typedef {object} HeatGrid
+ * @property {string} label
+ * @property {number} columns
+ * @property {number} count
+ * @property {(cell: number) => Link | undefined} linkAt
+ * @property {string[]} [diagonal] The names of a matrix's members.
+ */
 
 const LARGEST_CELL = 38;
 const SMALLEST_NUMBERED_CELL = 30;
@@ -19,7 +26,8 @@ function pairMatrix(view) {
     const [from, to] = [members[Math.floor(cell / columns)], members[cell % columns]];
     return from === to ? undefined : linkBetween(view, from, to);
   };
-  return { label: 'from each row to each column', columns, count: columns ** 2, linkAt };
+  const diagonal = members.map((member) => ranksOfMember(view, member));
+  return { label: 'from each row to each column', columns, count: columns ** 2, linkAt, diagonal };
 }
 
 /**
@@ -61,7 +69,7 @@ function gridsOf(view) {
  * @param {LevelView} view
  * @param {HeatGrid} grid
  */
-function heatGridElement(view, { label, columns, count, linkAt }) {
+function heatGridElement(view, { label, columns, count, linkAt, diagonal = [] }) {
   const rows = Math.ceil(count / columns);
   const surface = new Surface({ role: 'img', 'aria-label': `Link loads, ${label}` }, (context, width) => {
     const size = width / columns;
@@ -81,6 +89,10 @@ function heatGridElement(view, { label, columns, count, linkAt }) {
       context.fillStyle = inkOn(channels);
       context.fillText(formatShare(link.load), x + size / 2, y + size / 2, size - 4);
     }
+    if (size < SMALLEST_NUMBERED_CELL) return;
+    context.font = BOLD_FONT;
+    context.fillStyle = colour('ink');
+    diagonal.forEach((name, index) => context.fillText(name, (index + 0.5) * size, (index + 0.5) * size, size - 4));
   });
   surface.canvas.style.aspectRatio = `${columns} / ${rows}`;
   explainOnHover(surface.canvas, (event) => {
@@ -91,7 +103,7 @@ function heatGridElement(view, { label, columns, count, linkAt }) {
     return link && linkDetails(view, link);
   });
   const node = html('div', { class: 'heat' }, [...notes(label), surface.canvas]);
-  node.style.width = `${Math.min(columns * LARGEST_CELL, columns > 64 ? 512 : 272)}px`;
+  node.style.width = `${Math.min(columns * LARGEST_CELL, columns > 64 ? 512 : 256)}px`;
   return node;
 }
 

@@ -70,7 +70,7 @@ function ringLayout(count) {
  * @returns {TopologyLayout}
  */
 function fullLayout(count) {
-  const places = placesOnCircle(count, LINK_LENGTH);
+  const places = placesOnCircle(count, count > 4 ? 104 : LINK_LENGTH);
   const pairs = indices(count).flatMap((member) => indices(member).map((other) => [other, member]));
   return { places, arrows: arrowsBetween(places, pairs), hasLabels: count <= 4 };
 }

@@ -1,13 +1,5 @@
 // A sweep: its Pareto plot and its table, each of which points out the other's rows.
 
-/**
- * @param {SweepFigure['rows'][number][number]} cell
- * @param {SweepColumn} column
- */
-function sweepCellText(cell, { unit }) {
-  return typeof cell === 'number' ? formatValue(cell, unit) : (cell ?? '');
-}
-
 /** @param {SweepFigure} figure */
 function sweepFigure(figure) {
   const front = new Set(figure.front);

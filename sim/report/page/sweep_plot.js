@@ -10,42 +10,52 @@ class SweepPlot {
     this.figure = figure;
     this.frontAxes = frontAxes;
     this.front = front;
-    this.axes = { ...frontAxes };
     /** The rows that the table's filter keeps. @type {Set<number> | undefined} */
     this.kept = undefined;
+    this.numbers = figure.columns.map((_, column) => columnAmounts(figure, column));
 
-    const { columns, rows } = figure;
-    const all = indices(columns.length);
-    const numeric = all.filter((column) => rows.some((row) => typeof row[column] === 'number'));
-    const groupable = all.filter((column) => {
-      const count = columns[column].unit === 'flag' ? this.valuesOf(column).length : 0;
-      return count > 1 && count <= MARKER_SHAPES.length;
-    });
+    const all = indices(figure.columns.length);
+    const flags = all.filter((column) => figure.columns[column].unit === 'flag' && this.valuesOf(column).length > 1);
+    // With no front to show, time is best seen against what was swept.
+    const sweptNumber = front.size === 0 ? flags.find((column) => this.numbers[column]) : undefined;
+    this.axes = { ...frontAxes, x: sweptNumber ?? frontAxes.x };
+    const groupable = flags.filter((column) => this.valuesOf(column).length <= MARKER_SHAPES.length);
     /** The column whose values have a marker each. @type {number | undefined} */
-    this.grouping = groupable[0];
+    this.grouping = groupable.find((column) => column !== this.axes.x);
 
     /** @type {Scatter} */
     this.scatter = new Scatter(
-      'The rows of the sweep, and their Pareto front',
+      'The rows of the sweep',
       () => this.content(),
       (row) => this.details(row),
     );
     this.key = html('div');
-    /** @param {number[]} choices */
-    const labelsOf = (choices) => choices.map((column) => columns[column].label);
-    /** @type {(label: string, axis: 'x' | 'y') => HTMLElement} */
-    const axisPicker = (label, axis) =>
-      picker(label, labelsOf(numeric), numeric.indexOf(frontAxes[axis]), (index) => {
-        this.axes[axis] = numeric[index];
-        this.refresh();
-      });
-    const groupPicker = picker('Markers', [...labelsOf(groupable), 'all alike'], 0, (index) => {
-      this.grouping = groupable[index];
-      this.refresh();
-    });
-    const controls = [axisPicker('Across', 'x'), axisPicker('Up', 'y'), ...(groupable.length > 0 ? [groupPicker] : [])];
+    const numeric = all.filter((column) => this.numbers[column]);
+    const controls = [
+      this.columnPicker('Across', numeric, this.axes.x, (column) => (this.axes.x = column)),
+      this.columnPicker('Up', numeric, this.axes.y, (column) => (this.axes.y = column)),
+    ];
+    if (groupable.length > 0) {
+      const choices = [...groupable, undefined];
+      controls.push(this.columnPicker('Markers', choices, this.grouping, (column) => (this.grouping = column)));
+    }
     this.element = html('figure', {}, [controlBar(controls), this.scatter.element, this.key]);
     this.refresh();
+  }
+
+  /**
+   * @template {number | undefined} Choice
+   * @param {string} label
+   * @param {Choice[]} choices
+   * @param {Choice} chosen
+   * @param {(column: Choice) => void} onPick
+   */
+  columnPicker(label, choices, chosen, onPick) {
+    const labels = choices.map((column) => (column === undefined ? 'all alike' : this.figure.columns[column].label));
+    return picker(label, labels, choices.indexOf(chosen), (index) => {
+      onPick(choices[index]);
+      this.refresh();
+    });
   }
 
   /** @param {number | undefined} column */
@@ -67,13 +77,15 @@ class SweepPlot {
   refresh() {
     const { columns } = this.figure;
     const { grouping, frontAxes } = this;
-    const groups = this.valuesOf(grouping).map((value, series) => {
+    const entries = this.valuesOf(grouping).map((value, series) => {
       const column = columns[grouping ?? 0];
       return [markerSwatch(series, false), `${column.label} ${sweepCellText(value, column)}`];
     });
-    const front = `solid: on the Pareto front of ${columns[frontAxes.x].label} and ${columns[frontAxes.y].label}`;
-    const line = this.isOnFrontAxes() ? [lineSwatch('muted', 1)] : [];
-    this.key.replaceChildren(legend([...groups, [...line, markerSwatch(0, true), front]]));
+    if (this.front.size > 0) {
+      const text = `solid: on the Pareto front of ${columns[frontAxes.x].label} and ${columns[frontAxes.y].label}`;
+      entries.push([...(this.isOnFrontAxes() ? [lineSwatch('muted', 1)] : []), text]);
+    }
+    this.key.replaceChildren(legend(entries));
     this.scatter.surface.invalidate();
   }
 
@@ -81,8 +93,9 @@ class SweepPlot {
   content() {
     const { figure, axes, grouping, kept } = this;
     const groups = this.valuesOf(grouping);
+    const [xs, ys] = [axes.x, axes.y].map((column) => this.numbers[column]?.amounts ?? []);
     const dots = figure.rows.flatMap((row, id) => {
-      const [x, y] = [row[axes.x], row[axes.y]];
+      const [x, y] = [xs[id], ys[id]];
       if (typeof x !== 'number' || typeof y !== 'number') return [];
       const series = grouping === undefined ? 0 : groups.indexOf(row[grouping]);
       return [{ id, x, y, series, isSolid: this.front.has(id), isDimmed: kept !== undefined && !kept.has(id) }];
@@ -90,16 +103,13 @@ class SweepPlot {
     dots.sort((a, b) => Number(b.isDimmed) - Number(a.isDimmed) || Number(a.isSolid) - Number(b.isSolid));
     /** @param {'x' | 'y'} axis */
     const axisOf = (axis) => {
-      const { label, unit } = figure.columns[axes[axis]];
       const values = dots.map((dot) => dot[axis]);
-      return axisAround(label, unit, values);
+      return axisAround(figure.columns[axes[axis]].label, this.numbers[axes[axis]]?.unit ?? 'flag', values);
     };
     /** @type {ScatterContent['underlay']} */
     const underlay = (context, area) => {
-      if (!this.isOnFrontAxes()) return;
-      const rows = figure.front.map((id) => figure.rows[id]);
-      const points = rows.map((row) => area.pointAt(Number(row[axes.x]), Number(row[axes.y])));
-      drawLine(context, points, 'muted');
+      const points = figure.front.map((id) => area.pointAt(Number(xs[id]), Number(ys[id])));
+      if (this.isOnFrontAxes()) drawLine(context, points, 'muted');
     };
     return { x: axisOf('x'), y: axisOf('y'), dots, underlay };
   }
@@ -111,6 +121,6 @@ class SweepPlot {
   details(id) {
     const { columns, rows } = this.figure;
     const facts = columns.map((column, index) => [column.label, sweepCellText(rows[id][index], column)]);
-    return { title: this.front.has(id) ? 'On the front' : 'Not on the front', facts: facts.filter(([, text]) => text) };
+    return { title: this.front.has(id) ? 'On the front' : '', facts: facts.filter(([, text]) => text) };
   }
 }

@@ -27,7 +27,7 @@ class SweepTable {
     this.onFilter = () => {};
 
     this.cellAttributes = figure.columns.map((_, column) => ({
-      class: figure.rows.some((row) => typeof row[column] === 'string') ? 'text' : 'number',
+      class: columnAmounts(figure, column) ? 'number' : 'text',
     }));
     /** @type {HTMLElement[]} */
     this.headings = figure.columns.map(({ label }, column) =>
@@ -45,11 +45,13 @@ class SweepTable {
       this.filter();
     });
     filterBox.title = 'A row must hold every word. Write column=value for a whole cell.';
-    const head = html('thead', {}, [html('tr', {}, [html('th', {}, ['front']), ...this.headings])]);
+    const head = html('thead', {}, [
+      html('tr', {}, [...(front.size > 0 ? [html('th', {}, ['front'])] : []), ...this.headings]),
+    ]);
     this.element = html('div', { class: 'rows' }, [
       controlBar([
         filterBox,
-        html('label', {}, [this.onlyFront, 'Only the front']),
+        ...(front.size > 0 ? [html('label', {}, [this.onlyFront, 'Only the front'])] : []),
         html('span', { class: 'pager' }, [this.position, this.previous, this.next]),
       ]),
       html('div', { class: 'scrolls' }, [html('table', {}, [head, this.body])]),
@@ -70,7 +72,7 @@ class SweepTable {
     const sign = this.headings[column].getAttribute('aria-sort') === 'ascending' ? -1 : 1;
     for (const heading of this.headings) heading.removeAttribute('aria-sort');
     this.headings[column].setAttribute('aria-sort', sign > 0 ? 'ascending' : 'descending');
-    const cells = this.figure.rows.map((row) => row[column]);
+    const cells = columnAmounts(this.figure, column)?.amounts ?? this.figure.rows.map((row) => row[column]);
     this.order.sort((first, second) => {
       const [a, b] = [cells[first], cells[second]];
       if (a === null || b === null) return Number(a === null) - Number(b === null);
@@ -124,7 +126,8 @@ class SweepTable {
   rowElement(row) {
     const mark = this.front.has(row) ? [html('span', { role: 'img', 'aria-label': 'on the front' }, ['●'])] : [];
     const cells = this.textsOf(row).map((text, column) => html('td', this.cellAttributes[column], [text]));
-    const node = html('tr', { 'aria-current': String(row === this.selected) }, [html('td', {}, mark), ...cells]);
+    if (this.front.size > 0) cells.unshift(html('td', {}, mark));
+    const node = html('tr', { 'aria-current': String(row === this.selected) }, cells);
     node.addEventListener('pointerenter', () => this.onPoint(row));
     return node;
   }

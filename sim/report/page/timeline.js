@@ -175,7 +175,7 @@ function timelineLegend(runs) {
   if (ranks.some((rank) => rank.exposed.start.length > 0)) {
     entries.push([fillSwatch(EXPOSED_BAND), 'exposed communication']);
   }
-  if (ranks.some((rank) => rank.tracks.some((track) => track.critical.includes(1)))) {
+  if (runs.some(hasCriticalPath)) {
     entries.push([lineSwatch('ink', 3), 'critical path']);
   }
   if (runs.some((run) => run.loads.length > 0)) entries.push([fillSwatch({ colour: 'load' }), 'load, 0 to 100%']);

@@ -36,7 +36,7 @@ function sliceDetails({ row: { run, rank, track }, index }) {
   facts.push(...spanFacts(track, index));
   if (track.slowdown[index] >= NANOSECOND)
     facts.push(['slowdown', `${formatTime(track.slowdown[index])} more than alone`]);
-  facts.push(['critical path', track.critical[index] ? 'yes' : 'no']);
+  if (hasCriticalPath(run)) facts.push(['critical path', track.critical[index] ? 'yes' : 'no']);
   facts.push(['on', [run.label, rank.label, track.label].filter(Boolean).join(', ')]);
   const lines = [...run.texts[track.detail[index]].split('\n'), run.texts[track.cause[index]]].filter(Boolean);
   return { title: run.texts[track.name[index]], facts, lines };

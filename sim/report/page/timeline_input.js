@@ -6,7 +6,7 @@ const PAN_STEP = 0.2;
 const CLICK_SLACK = 4;
 const TIMELINE_HELP =
   'Zoom with Ctrl or ⌘ and the wheel, a pinch or a double click. Drag to pan, and click to pin. ' +
-  'Keys: + − zoom, ← → pan, 0 whole step, 1 one layer, , . previous and next slice.';
+  'Keys: + − zoom, ← → pan, 0 whole step, 1 one layer, N P next and previous slice.';
 
 /** @param {Timeline} timeline */
 function listenToWheel(timeline) {
@@ -73,16 +73,16 @@ function listenToKeys(timeline) {
   const actions = [
     [['+', '=', 'w'], () => view.zoom(ZOOM_STEP)],
     [['-', 's'], () => view.zoom(1 / ZOOM_STEP)],
-    [['ArrowLeft', 'a'], () => view.pan(-PAN_STEP)],
-    [['ArrowRight', 'd'], () => view.pan(PAN_STEP)],
+    [['arrowleft', 'a'], () => view.pan(-PAN_STEP)],
+    [['arrowright', 'd'], () => view.pan(PAN_STEP)],
     [['0'], () => view.showWhole()],
     [['1'], () => view.showLayer()],
-    [[','], () => timeline.pinNeighbour(-1)],
-    [['.'], () => timeline.pinNeighbour(1)],
-    [['Escape'], () => timeline.pin(undefined)],
+    [['p'], () => timeline.pinNeighbour(-1)],
+    [['n'], () => timeline.pinNeighbour(1)],
+    [['escape'], () => timeline.pin(undefined)],
   ];
   timeline.scroller.addEventListener('keydown', (event) => {
-    const action = actions.find(([keys]) => keys.includes(event.key));
+    const action = actions.find(([keys]) => keys.includes(event.key.toLowerCase()));
     if (!action || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
     action[1]();

@@ -9,32 +9,45 @@
 
 const ROW_HEIGHTS = { run: 26, rank: 22, track: 30, exposed: 16, load: 24 };
 
-/** @param {Run[]} runs */
+/**
+ * The runs take turns, a rank at a time, so that what is to be compared stands together.
+ * @param {Run[]} runs
+ */
 function timelineRows(runs) {
   /** @type {Row[]} */
   const rows = [];
   let bottom = 0;
-  for (const run of runs) {
-    /**
-     * @template {Row['kind']} Kind
-     * @param {Kind} kind
-     * @param {string} label
-     */
-    const next = (kind, label) => {
-      const height = ROW_HEIGHTS[kind];
-      bottom += height;
-      return { kind, run, label, top: bottom - height, height };
-    };
-    if (run.label) rows.push(next('run', `${run.label}: ${formatTime(run.length)}`));
-    for (const rank of run.ranks) {
+  const mostRanks = largest([1, ...runs.map((run) => run.ranks.length)]);
+  for (const position of indices(mostRanks)) {
+    for (const run of runs) {
+      /**
+       * @template {Row['kind']} Kind
+       * @param {Kind} kind
+       * @param {string} label
+       */
+      const next = (kind, label) => {
+        const height = ROW_HEIGHTS[kind];
+        bottom += height;
+        return { kind, run, label, top: bottom - height, height };
+      };
+      const rank = run.ranks.at(position);
+      if (run.label && (rank || position === 0)) rows.push(next('run', `${run.label}: ${formatTime(run.length)}`));
+      if (!rank) continue;
       rows.push(next('rank', rank.label));
       for (const track of rank.tracks) rows.push({ ...next('track', track.label), rank, track });
       if (rank.exposed.start.length > 0) rows.push({ ...next('exposed', 'exposed comm'), rank });
-      if (rank !== run.ranks[0]) continue;
-      for (const load of run.loads) rows.push({ ...next('load', load.label), load });
+      for (const load of position === 0 ? run.loads : []) rows.push({ ...next('load', `${load.label} load`), load });
     }
   }
   return { rows, height: bottom };
+}
+
+/**
+ * A record has none.
+ * @param {Run} run
+ */
+function hasCriticalPath({ ranks }) {
+  return ranks.some((rank) => rank.tracks.some((track) => track.critical.includes(1)));
 }
 
 class TimeView {
