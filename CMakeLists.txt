@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(overlapsim VERSION 0.1.0 LANGUAGES CXX)
+project(overlapsim VERSION 0.1.0 DESCRIPTION "Simulator of compute/communication overlap in LLMs" LANGUAGES CXX)
 
 option(OVERLAPSIM_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(OVERLAPSIM_WERROR "Treat warnings as errors" ${PROJECT_IS_TOP_LEVEL})
@@ -28,8 +28,13 @@ find_library(CSV_LIBRARY csv REQUIRED)
 # Nor does protozero, which is all headers.
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_reader.hpp REQUIRED)
 pkg_check_modules(RapidJSON REQUIRED IMPORTED_TARGET RapidJSON>=1.1)
+pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid)
 # sim/engine/simgrid_solver.cpp declares five functions of this release that its headers leave out.
-pkg_check_modules(SimGrid REQUIRED IMPORTED_TARGET simgrid>=3.32 simgrid<3.32.1)
+if(NOT SimGrid_VERSION VERSION_EQUAL 3.32)
+  message(FATAL_ERROR "overlapsim needs SimGrid 3.32, and pkg-config finds ${SimGrid_VERSION} in ${SimGrid_PREFIX}. "
+                      "Install 3.32 (libsimgrid-dev on Debian 12), name its prefix in CMAKE_PREFIX_PATH, and "
+                      "configure in a new folder. docs/installing.md says why.")
+endif()
 
 include(scripts/cmake/layers.cmake)
 
@@ -52,10 +57,29 @@ overlapsim_layer(cli sim/cli USES overlapsim_study overlapsim_report HIDES CLI11
 overlapsim_embed(overlapsim_platforms platform_preset_files platforms/presets/*.json)
 overlapsim_embed(overlapsim_platforms runtime_preset_files platforms/runtimes/*.json)
 overlapsim_embed(overlapsim_models model_preset_files models/presets/*.json)
-target_compile_definitions(overlapsim_cli PRIVATE OVERLAPSIM_VERSION="${PROJECT_VERSION}")
+overlapsim_embed(overlapsim_report page_shell_files sim/report/page/*.html)
+overlapsim_embed(overlapsim_report page_style_files sim/report/page/*.css)
+overlapsim_embed(overlapsim_report page_script_files sim/report/page/*.js)
+target_compile_definitions(overlapsim_report PUBLIC OVERLAPSIM_VERSION="${PROJECT_VERSION}")
 
 add_executable(overlapsim sim/cli/main.cpp)
 target_link_libraries(overlapsim PRIVATE overlapsim_cli overlapsim_warnings)
+
+# Shared, so that its users need none of the libraries above but the ones that it loads.
+add_library(overlapsim_library SHARED sim/api/overlapsim.cpp)
+add_library(overlapsim::overlapsim ALIAS overlapsim_library)
+set_target_properties(overlapsim_library PROPERTIES OUTPUT_NAME overlapsim EXPORT_NAME overlapsim
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(overlapsim_library PUBLIC cxx_std_20)
+target_include_directories(overlapsim_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sim/api>
+                                                     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
+target_link_libraries(overlapsim_library PRIVATE overlapsim_cli overlapsim_warnings)
+
+if(PROJECT_IS_TOP_LEVEL)
+  include(scripts/cmake/package.cmake)
+else()
+  set_target_properties(overlapsim PROPERTIES EXCLUDE_FROM_ALL ON)
+endif()
 
 if(OVERLAPSIM_TESTS)
   enable_testing()

@@ -13,6 +13,7 @@
 
 #include "sim/core/grouped.hpp"
 #include "traces/pass_spans.hpp"
+#include "traces/recorded_spans.hpp"
 #include "traces/replay/replay_graph.hpp"
 #include "traces/slice_label.hpp"
 
@@ -62,11 +63,6 @@ Json event_on(Track track, std::string_view phase, std::string_view category, st
   event["tid"] = track.thread;
   event["ts"] = time_us;
   return event;
-}
-
-std::string lane_name(const Lane& lane) {
-  if (lane.ranks.size() == 1) return fmt::format("rank {}", lane.ranks.front());
-  return fmt::format("rank {} (and {} alike)", lane.ranks.front(), with_commas(std::ssize(lane.ranks) - 1));
 }
 
 /// A slice as one lane shows it.
@@ -221,20 +217,16 @@ class TraceWriter {
 
   /// In a category of its own, so that tools do not count the work twice.
   void write_recorded() {
-    Instant origin = Instant::max();
-    for (const Recording& recording : content_.recorded) origin = std::min(origin, recording.events.front().start);
+    const Instant origin = first_start(content_.recorded);
     for (const Recording& recording : content_.recorded) {
       const int process = network_process() + 1 + *recording.rank;
       name_process(process, fmt::format("rank {}, recorded", *recording.rank), 2UL * *recording.rank + 1);
-      std::vector<std::optional<Instant>> free_at(recording.streams.size());
-      for (const DeviceEvent& event : recording.events) {
-        const Track track{process, static_cast<int>(event.stream.index) + 1};
-        std::optional<Instant>& end = free_at[event.stream.index];
-        if (!end) name_track(track, recording.streams[event.stream]);
-        const Instant start = std::max(event.start, end.value_or(event.start));  // Slices on a track may not overlap.
-        end = std::max(event.end, start);
-        write_span(track, "recorded", recording.names[event.name],
-                   {.start = as_duration(start - origin), .end = as_duration(*end - origin)}, Json::object());
+      std::vector<bool> is_named(recording.streams.size());
+      for (const auto& [event, start, end] : spans_as_drawn(recording, origin)) {
+        const Track track{process, static_cast<int>(event->stream.index) + 1};
+        if (!is_named[event->stream.index]) name_track(track, recording.streams[event->stream]);
+        is_named[event->stream.index] = true;
+        write_span(track, "recorded", recording.names[event->name], {.start = start, .end = end}, Json::object());
       }
     }
   }

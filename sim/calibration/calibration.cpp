@@ -123,7 +123,8 @@ class Calibrator {
       if (row.subject == Subject::mc2 && !row.is_left_out) continue;  // It has a report of its own.
       Errors& group = groups[{row.subject, row.variety}];
       const auto unseen = unseen_.find(&row);
-      (unseen != unseen_.end() ? group.fitted : group.left_out).push_back(error_of(row, platform_));
+      const double error = calibration_.rows.emplace_back(CheckedRow{row, error_of(row, platform_)}).error;
+      (unseen != unseen_.end() ? group.fitted : group.left_out).push_back(error);
       if (unseen != unseen_.end()) group.unseen.push_back(unseen->second);
     }
     for (const auto& [key, group] : groups)

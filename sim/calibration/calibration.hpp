@@ -4,8 +4,7 @@
 
 #include <optional>
 
-#include "sim/calibration/error_summary.hpp"
-#include "sim/calibration/tables.hpp"
+#include "sim/calibration/validation.hpp"
 
 namespace overlapsim {
 
@@ -31,6 +30,7 @@ struct Calibration {
   std::vector<FitErrors> errors;
   std::optional<Mc2Fit> mc2;
   Warnings warnings;
+  std::vector<CheckedRow> rows;  // As the fitted platform predicts them.
 };
 
 /// Tables of one kind are pooled. Of one with a `platform` column, only the rows that name this platform count.

@@ -8,53 +8,12 @@
 #include <CLI/Formatter.hpp>
 #include <fmt/core.h>
 
+#include "sim/cli/command_help.hpp"
+#include "sim/cli/config_flags.hpp"
 #include "sim/cli/inert_flags.hpp"
 
 namespace overlapsim {
 namespace {
-
-struct CommandHelp {
-  std::string_view summary;
-  std::string_view examples;
-};
-
-constexpr EnumMap<Command, CommandHelp> command_help{{{
-    {"Simulate one decode step",
-     "  overlapsim decode --trace step.json\n"
-     "  overlapsim decode --model path/to/config.json --platform h200 --tp 4 --dtype fp8 --ops\n"
-     "  overlapsim decode --scale comm=0"},
-    {"Simulate one pass over prompts",
-     "  overlapsim prefill --batch-size 2 --seq-length 8192 --overlap mc2\n"
-     "  overlapsim prefill --model llama-3.1-8b --tp 2 --cp 4 --seq-length 131072"},
-    {"Simulate whole requests: a prefill and the tokens generated",
-     "  overlapsim generate --batch-size 32 --seq-length 1024 --generate-length 4096\n"
-     "  overlapsim generate --model deepseek-v3 --dtype fp8 --dp 32 --ep 32 --batch-size 128"},
-    {"Simulate one optimizer step",
-     "  overlapsim train --model llama-3-8b --tp 2 --dp 8 --sequence-parallel --zero 1 --global-batch-size 64\n"
-     "  overlapsim train --model llama-3-70b --tp 8 --pp 4 --vpp 2 --sequence-parallel --global-batch-size 8"},
-    {"Simulate one matmul, attention, collective or codec, or a matmul with its collective",
-     "  overlapsim op matmul --m 4096 --n 8192 --k 8192\n"
-     "  overlapsim op attention --phase decode --batch-size 64 --kv-length 2048 --num-attention-heads 8\n"
-     "  overlapsim op matmul-reduce-scatter --tp 8 --m 16384 --n 8192 --k 28672 --overlap mc2\n"
-     "  overlapsim op all-reduce --tp 16 --bytes 64MiB --algorithm ring"},
-    {"Simulate a graph file, or Chakra execution traces", "  overlapsim run graph.json --platform a100 --overlap none"},
-    {"Replay profiler traces, and ask what a change would do",
-     "  overlapsim replay trace.json.gz --step 3\n"
-     "  overlapsim replay traces/ --scale comm=0.5 --scale name:gemm=0.8 --trace predicted.json\n"
-     "  overlapsim whatif replay trace.json.gz"},
-}}};
-
-constexpr std::string_view launch_script_note =
-    "The flags of a Megatron or MindSpeed launch script work too: see docs/launch-scripts.md.\n";
-
-constexpr std::string_view sweep_help =
-    "Usage: overlapsim sweep COMMAND [its flags]\n"
-    "A value may be a list, 1,2,4, or a range: 1..8, 8..64:8 in steps, 1..64x2 by factors.\n"
-    "--devices N tries every layout of N devices. Examples:\n"
-    "  overlapsim sweep decode --platform h100,h200 --tp 4,8 --batch-size 1..256x2\n"
-    "  overlapsim sweep train --devices 64 --global-batch-size 64 --zero 1 --toggle sequence-parallel --out "
-    "rows.csv\n"
-    "  overlapsim sweep prefill --set network.0.link_bandwidth=100..900:200GB/s --overlap async,mc2";
 
 bool takes_launch_scripts(std::string_view command) {
   return std::ranges::any_of(std::array{Command::decode, Command::prefill, Command::generate, Command::train},
@@ -77,8 +36,22 @@ void add_flags(CLI::App& app, Command command, FlagOfOption& flags) {
   }
 }
 
-CLI::App& add_table_command(CLI::App& app, const std::string& name, const std::string& summary, TableRequest& request) {
-  CLI::App& command = *app.add_subcommand(name, summary)->allow_extras();
+CLI::App& add_command(CLI::App& app, std::string_view name) {
+  const CommandHelp& help = help_of(name);
+  return *app.add_subcommand(std::string(name), std::string(help.summary))->footer(help.footer())->allow_extras();
+}
+
+/// For the commands that have no scenario, whose flags are in no table.
+void add_output_options(CLI::App& command, Output& output) {
+  command.add_flag("--json", output.json, std::string(json_help));
+  command
+      .add_option_function<std::string>(
+          "--html", [&](const std::string& path) { output.html = path; }, std::string(html_help))
+      ->type_name("FILE");
+}
+
+CLI::App& add_table_command(CLI::App& app, const std::string& name, TableRequest& request) {
+  CLI::App& command = add_command(app, name);
   const auto add_repeated = [&](const std::string& flag, std::vector<std::string>& values, const std::string& form,
                                 const std::string& help) {
     command.add_option(flag, values, help + "; may repeat")->type_name(form)->allow_extra_args(false);
@@ -93,26 +66,19 @@ CLI::App& add_table_command(CLI::App& app, const std::string& name, const std::s
   add_repeated("--leave-out", request.leave_out, "COLUMN=A,B",
                name == "calibrate" ? "Predicts these rows without fitting them" : "Not these rows");
   command.add_option("--by", request.by, "Groups the errors by this column")->type_name("COLUMN");
-  command.add_flag("--json", request.json, "Print the result as JSON, and nothing else");
+  add_output_options(command, request.output);
   return command;
 }
 
 void add_table_commands(CLI::App& app, TableRequest& request) {
-  CLI::App& calibrate = add_table_command(app, "calibrate", "Fit a platform to tables of measurements", request);
+  CLI::App& calibrate = add_table_command(app, "calibrate", request);
   calibrate.get_option("--platform")->required();
   calibrate.add_option("--out", request.out, "The platform file to write")->type_name("FILE")->required();
   calibrate
       .add_option("--runtimes-out", request.runtimes_out, "Writes NAME.json there for each runtime that was fitted")
       ->type_name("FOLDER");
   calibrate.add_flag("--afresh", request.afresh, "First forgets what earlier calibrations wrote into the platform");
-  calibrate.footer(
-      "Examples:\n  overlapsim calibrate gemm.csv attention.csv collectives.csv --platform my-chip.json --out "
-      "fitted.json\n"
-      "  overlapsim calibrate decode.csv --platform h200 --leave-out tp=4 --out my-h200.json");
-  add_table_command(app, "validate", "Predict tables of measurements, and report the errors", request)
-      .footer(
-          "Examples:\n  overlapsim validate decode.csv --by tp\n  overlapsim validate gemm.csv --platform fitted.json "
-          "--only dtype=fp8");
+  add_table_command(app, "validate", request);
 }
 
 /// The command that a word names, in any case.
@@ -131,29 +97,53 @@ std::string commands_with(std::string_view word) {
   return listed(names, "and");
 }
 
-void refuse_extras(const CLI::App& command) {
-  const std::vector<std::string> extras = command.remaining();
-  if (extras.empty()) return;
+[[noreturn]] void refuse_flag(const CLI::App& command, const std::string& flag, const std::string& place) {
   const std::string help = fmt::format("see overlapsim {} --help", command.get_name());
-  const std::string word = extras.front().substr(0, extras.front().find('='));
-  if (!word.starts_with('-')) {
-    const bool is_swept = command.get_option_no_throw("--resume") != nullptr;
-    throw InputError(in_quotes(extras.front()), "this word belongs to no flag",
-                     is_swept ? "join a flag's values with commas, and no spaces" : help);
-  }
-
+  if (const std::string others = commands_with(flag); !others.empty())
+    throw InputError(place, fmt::format("it is a flag of {}, not of {}", others, command.get_name()), help);
   std::vector<std::string_view> known;
   for (const CLI::Option* option : command.get_options()) {
     known.insert(known.end(), option->get_lnames().begin(), option->get_lnames().end());
   }
   if (takes_launch_scripts(command.get_name())) std::ranges::copy(inert_flag_names(), std::back_inserter(known));
   const auto nearest =
-      nearest_name(std::string_view(word).substr(std::min(word.find_first_not_of('-'), word.size())), known);
-  if (const std::string others = commands_with(word); !others.empty()) {
-    throw InputError(word, fmt::format("it is a flag of {}, not of {}", others, command.get_name()), help);
-  }
-  throw InputError(word, fmt::format("{} has no such flag", command.get_name()),
+      nearest_name(std::string_view(flag).substr(std::min(flag.find_first_not_of('-'), flag.size())), known);
+  throw InputError(place, fmt::format("{} has no such flag", command.get_name()),
                    nearest ? fmt::format("did you mean --{}?", known[*nearest]) : help);
+}
+
+void refuse_extras(const CLI::App& command, const std::vector<ConfigEntry>& from_files) {
+  const std::vector<std::string> extras = command.remaining();
+  if (extras.empty()) return;
+  const std::string word = extras.front().substr(0, extras.front().find('='));
+  const auto entry = std::ranges::find(from_files, word, &ConfigEntry::flag);
+  if (word.starts_with('-')) refuse_flag(command, word, entry != from_files.end() ? entry->place + ": " + word : word);
+  const bool is_swept = command.get_option_no_throw("--resume") != nullptr;
+  throw InputError(in_quotes(extras.front()), "this word belongs to no flag",
+                   is_swept ? "join a flag's values with commas, and no spaces"
+                            : fmt::format("see overlapsim {} --help", command.get_name()));
+}
+
+/// Tries a value on its own, so that an error can name the file that it came from, or the command that takes lists.
+void require_one_good_value(const TypedFlag& typed, const std::vector<ConfigEntry>& from_files,
+                            std::string_view command) {
+  const auto entry = std::ranges::find_if(from_files, [&](const ConfigEntry& each) {
+    return typed.flag->has_name(each.flag) && each.values == std::vector{typed.value};
+  });
+  const bool is_list = typed.flag->value.find(',') == std::string_view::npos && !typed.flag->value.ends_with("LIST") &&
+                       (typed.value.find(',') != std::string::npos ||
+                        (typed.value.find("..") != std::string::npos && typed.value.find('/') == std::string::npos));
+  if (entry == from_files.end() && !is_list) return;
+  const std::string place =
+      fmt::format("{}{}", entry != from_files.end() ? entry->place + ": " : "", typed.flag->first_name());
+  try {
+    Request scratch;
+    typed.flag->apply(scratch, typed.value, place);
+  } catch (const InputError&) {
+    if (!is_list) throw;
+    throw InputError(place, fmt::format("it takes one value, and {} is not one", in_quotes(typed.value)),
+                     fmt::format("to try several, run overlapsim sweep {}; a number has no commas", command));
+  }
 }
 
 std::vector<TypedFlag> typed_flags(const CLI::App& command, const FlagOfOption& flags) {
@@ -180,7 +170,7 @@ void add_sweep_options(CLI::App& command, SweepRequest& request) {
   add("--shard", request.shard, "I/N", "One of N shares of the rows, from 0 (from mpirun or Slurm; else all)");
   add("--top", request.top, "N", "Rows in each table of the report (12)");
   command.add_flag("--resume", request.resumes, "Runs only the rows that the --out file lacks")->group("Sweep");
-  command.footer(std::string(sweep_help));
+  command.footer(help_of("sweep").footer());
 }
 
 class Parser {
@@ -188,16 +178,20 @@ class Parser {
   Parser() {
     app_.set_version_flag("--version", "overlapsim " OVERLAPSIM_VERSION);
     app_.get_formatter()->column_width(34);
-    app_.footer("Start with: overlapsim decode\nEach command has its own --help, with examples.");
+    app_.footer(help_of("").footer());
     app_.require_subcommand(1);
     add_scenario_commands();
     add_studies();
     add_table_commands(app_, tables_);
-    app_.add_subcommand("list", "List the presets")->allow_extras()->add_flag("--json", list_.json, "As JSON");
+    add_output_options(add_command(app_, "list"), list_.output);
   }
 
-  Invocation parse(std::vector<std::string> arguments) {
-    if (arguments.empty() || arguments.front() == "help") arguments = {"--help"};
+  Invocation parse(std::vector<std::string> arguments, std::vector<std::filesystem::path>& config_files) {
+    if (arguments.empty()) arguments = {"--help"};
+    if (arguments.front() == "help") {
+      arguments.erase(arguments.begin());
+      arguments.emplace_back("--help");
+    }
     if (!arguments.front().starts_with('-')) arguments.front() = command_named(app_, arguments.front());
     const std::string study = take_study(arguments);
     const std::string name = arguments.front();
@@ -205,6 +199,7 @@ class Parser {
       if (name == name_of(command)) add_flags(*app_.get_subcommand(name), command, flags_);
     }
     if (study == "sweep") add_sweep_options(*app_.get_subcommand(name), sweep_);
+    if (!name.starts_with('-')) config_files = expand_config_files(*app_.get_subcommand(name), arguments);
     if (takes_launch_scripts(name)) {
       request_.scenario.warnings = remove_inert_flags(arguments, [&](const std::string& flag) {
         return app_.get_subcommand(name)->get_option_no_throw(flag) != nullptr;
@@ -227,13 +222,7 @@ class Parser {
 
  private:
   void add_scenario_commands() {
-    for (const Command command : all_of_enum<Command>()) {
-      app_.add_subcommand(std::string(name_of(command)), std::string(command_help[command].summary))
-          ->footer(fmt::format("{}Defaults are in brackets. Examples:\n{}",
-                               takes_launch_scripts(name_of(command)) ? launch_script_note : "",
-                               command_help[command].examples))
-          ->allow_extras();
-    }
+    for (const Command command : all_of_enum<Command>()) add_command(app_, name_of(command));
     const auto& kinds = EnumNames<OpKind>::names;
     app_.get_subcommand("op")
         ->add_option("KIND", operand_, listed(std::vector<std::string>(kinds.begin(), kinds.end())))
@@ -247,20 +236,29 @@ class Parser {
   }
 
   void add_studies() {
-    app_.add_subcommand("whatif", "Rank a command under every overlap strategy, and under better hardware")
-        ->footer(
-            "Usage: overlapsim whatif COMMAND [its flags]\nExamples:\n"
-            "  overlapsim whatif prefill --batch-size 2 --seq-length 4096\n"
-            "  overlapsim whatif train --platform atlas-a2 --tp 4 --dp 2 --sequence-parallel --zero 1");
-    CLI::App& sweep = *app_.add_subcommand("sweep", "Run a command for every combination of its flags' values");
-    add_sweep_options(sweep, sweep_);
-    CLI::App& merge =
-        *app_.add_subcommand("merge", "Report on the CSV files of one sweep, such as its shards")->allow_extras();
+    add_command(app_, "whatif");
+    add_sweep_options(add_command(app_, "sweep"), sweep_);
+    CLI::App& merge = add_command(app_, "merge");
     merge.add_option("CSV", merge_.files, "Files that sweep --out wrote")->required();
     merge.add_option("--out", merge_.out, "Writes all their rows into one")->type_name("FILE.csv");
     merge.add_option("--top", merge_.top, "Rows in each table of the report (12)")->type_name("N");
-    merge.add_flag("--json", merge_.json, "Print the rows as JSON, and nothing else");
-    merge.footer("Example:\n  overlapsim merge rows.*-of-8.csv --out rows.csv");
+    add_output_options(merge, merge_.output);
+  }
+
+  /// Their flags go before the first one that was typed, and so after any operand.
+  std::vector<std::filesystem::path> expand_config_files(CLI::App& command, std::vector<std::string>& arguments) {
+    command.add_option("--config")->description(std::string(config_help))->type_name("FILE");
+    std::vector<std::filesystem::path> files = take_config_files(arguments);
+    from_files_ = config_flags(command, files, arguments);
+    std::vector<std::string> words;
+    for (const ConfigEntry& entry : from_files_) {
+      words.push_back(entry.flag);
+      words.insert(words.end(), entry.values.begin(), entry.values.end());
+    }
+    const auto first_flag =
+        std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with("--"); });
+    arguments.insert(first_flag, words.begin(), words.end());
+    return files;
   }
 
   /// Removes `whatif` or `sweep` from before the command that it studies, and returns it.
@@ -277,7 +275,7 @@ class Parser {
   }
 
   Invocation invocation_of(const CLI::App& command, std::string_view study) {
-    refuse_extras(command);
+    refuse_extras(command, from_files_);
     const std::string& name = command.get_name();
     if (name == "list") return list_;
     if (name == "merge") return merge_;
@@ -288,24 +286,30 @@ class Parser {
     scenario.command = parse_enum<Command>(name, "");
     if (scenario.command == Command::op) scenario.op.kind = parse_enum<OpKind>(operand_, "op");
     if (scenario.command == Command::run) scenario.path = operand_;
+    const std::vector<TypedFlag> typed = typed_flags(command, flags_);
     if (study == "sweep") {
+      for (const TypedFlag& each : typed) {
+        if (each.flag->is_about_output()) {
+          each.flag->apply(request_, each.value, each.flag->first_name());
+        } else {
+          sweep_.flags.push_back(each);
+        }
+      }
       sweep_.base = request_;
-      sweep_.flags = typed_flags(command, flags_);
       return sweep_;
     }
-    Request request = with_flags(request_, typed_flags(command, flags_));
+    for (const TypedFlag& each : typed) require_one_good_value(each, from_files_, name);
+    Request request = with_flags(request_, typed);
     request.is_what_if = study == "whatif";
     if (request.is_what_if && (request.trace || request.ops)) {
       throw InputError(request.trace ? "--trace" : "--ops", "it describes one run, and whatif makes many",
                        "run the command without whatif, with the flags of the row that you want");
     }
-    request.scenario.samples = request.trace.has_value();
     return request;
   }
 
-  CLI::App app_{
-      "Simulates LLM steps event by event, to show what overlapping compute and communication gains and costs.",
-      "overlapsim"};
+  CLI::App app_{std::string(help_of("").summary), "overlapsim"};
+  std::vector<ConfigEntry> from_files_;
   FlagOfOption flags_;
   std::string operand_;
   Request request_;
@@ -317,6 +321,8 @@ class Parser {
 
 }  // namespace
 
-Invocation parse_command_line(std::vector<std::string> arguments) { return Parser().parse(std::move(arguments)); }
+Invocation parse_command_line(std::vector<std::string> arguments, std::vector<std::filesystem::path>& config_files) {
+  return Parser().parse(std::move(arguments), config_files);
+}
 
 }  // namespace overlapsim

@@ -22,7 +22,7 @@ template <class Owner, class Value>
 Value& field_of(Request& request, Value Owner::*field) {
   Scenario& scenario = request.scenario;
   const auto owners =
-      std::tie(request, scenario, scenario.model, scenario.op, scenario.parallelism, scenario.training,
+      std::tie(request, request.output, scenario, scenario.model, scenario.op, scenario.parallelism, scenario.training,
                scenario.training.recomputation, scenario.training.state, scenario.codec, scenario.replay);
   return std::get<Owner&>(owners).*field;
 }

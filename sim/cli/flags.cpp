@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "sim/cli/command_help.hpp"
 #include "sim/cli/flag_actions.hpp"
 #include "sim/cli/launch_script_flags.hpp"
 
@@ -305,7 +306,8 @@ std::vector<Flag> what_if_flags() {
 
 std::vector<Flag> output_flags() {
   return {
-      {"--json", "", "Print the result as JSON, and nothing else", every_command, set_to(&Request::json)},
+      {"--json", "", json_help, every_command, set_to(&Output::json)},
+      {"--html", "FILE", html_help, every_command, text(&Output::html)},
       {"--ops", "", "Add a table of ops", every_command, set_to(&Request::ops)},
       {"--trace", "FILE", "Write a Chrome trace; gzipped if the name ends in .gz", every_command,
        text(&Request::trace)},
@@ -313,6 +315,10 @@ std::vector<Flag> output_flags() {
 }
 
 }  // namespace
+
+bool Flag::has_name(std::string_view name) const {
+  return fmt::format(",{},", names).find(fmt::format(",{},", name)) != std::string::npos;
+}
 
 Request with_flags(Request request, const std::vector<TypedFlag>& flags) {
   for (const auto& [flag, value] : flags) {
@@ -326,8 +332,7 @@ Request with_flags(Request request, const std::vector<TypedFlag>& flags) {
 const Flag* find_flag(Command command, std::string_view name) {
   for (const FlagGroup& group : flag_groups()) {
     for (const Flag& flag : group.flags) {
-      const bool has_name = fmt::format(",{},", flag.names).find(fmt::format(",{},", name)) != std::string::npos;
-      if (has_name && std::ranges::count(flag.commands, command) > 0) return &flag;
+      if (flag.has_name(name) && std::ranges::count(flag.commands, command) > 0) return &flag;
     }
   }
   return nullptr;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "sim/cli/console.hpp"
 #include "sim/cli/launch_script.hpp"
 #include "sim/study/scenario.hpp"
 
@@ -17,7 +18,7 @@ struct Request {
   Scenario scenario;
   LaunchScript script;
   bool is_what_if = false;
-  bool json = false;
+  Output output;
   bool ops = false;
   std::optional<std::filesystem::path> trace;
 };
@@ -34,6 +35,9 @@ struct Flag {
   bool takes_words = false;  // Every word up to the next flag is a value, and is applied in turn.
 
   std::string_view first_name() const { return names.substr(0, names.find(',')); }
+  bool has_name(std::string_view name) const;
+  /// It changes no result, so a sweep neither varies it nor counts it among its inputs.
+  bool is_about_output() const { return names == "--json" || names == "--html"; }
 };
 
 /// A flag as it stands on a command line.

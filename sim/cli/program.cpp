@@ -1,56 +1,59 @@
 #include "sim/cli/program.hpp"
 
-#include <algorithm>
+#include <cstdlib>
 #include <new>
 #include <ostream>
 
+#include <fmt/color.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
 #include "sim/cli/command_line.hpp"
-#include "sim/core/files.hpp"
-#include "sim/report/json_report.hpp"
 #include "sim/report/preset_list.hpp"
-#include "sim/report/terminal.hpp"
-#include "sim/report/trace_report.hpp"
-#include "sim/report/what_if_report.hpp"
-#include "sim/study/input_files.hpp"
-#include "sim/study/study.hpp"
 
 namespace overlapsim {
 namespace {
 
-std::string output_for(const std::string& text) { return text; }
-
-std::string output_for(const ListRequest& request) { return preset_list(request.json); }
-
-std::string output_for(const Request& request) {
-  if (request.is_what_if) return what_if_report(what_if(request.scenario), request.json);
-  if (request.trace) require_not_an_input(*request.trace, input_files(request.scenario), "--trace");
-  const Result result = answer(request.scenario);
-  if (request.trace) write_trace_report(result, *request.trace);
-  if (request.json) return json_report(result, request.ops);
-  std::string text = terminal_report(result, request.ops);
-  if (request.trace) {
-    text +=
-        "\nWrote " + printable(request.trace->string()) + ": open it in Perfetto or in Chrome's Performance panel.\n";
-  }
-  return text;
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
 }
 
-/// For the commands whose output is one text, written when it is whole.
-int carry_out(const auto& request, std::ostream& out, std::ostream& /*err*/) {
-  out << output_for(request);
+int carry_out(const std::string& text, const Console& console) {
+  console.out << text;
+  return 0;
+}
+
+int carry_out(const ListRequest& request, const Console& console) {
+  console.require_places({{"--html", request.output.html}}, {});
+  const PresetList list = preset_list();
+  console.deliver(request.output, list.document, [&] { return list.json; });
   return 0;
 }
 
 }  // namespace
 
-int run_program(std::vector<std::string> arguments, std::ostream& out, std::ostream& err) {
+Screen this_screen() {
+  if (variable("TERM") == "dumb") return {};
+  Screen screen{isatty(STDOUT_FILENO) == 1, isatty(STDERR_FILENO) == 1, variable("NO_COLOR").empty()};
+  if (winsize size{};
+      ioctl(screen.shows_output ? STDOUT_FILENO : STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0)
+    screen.columns = size.ws_col;
+  return screen;
+}
+
+int run_program(std::vector<std::string> arguments, std::ostream& out, std::ostream& err, Screen screen) {
   const auto fail = [&](const char* message, int status) {
-    err << "error: " << message << '\n';
+    const auto paint = screen.shows_errors && screen.has_colour
+                           ? fmt::fg(fmt::terminal_color::red) | fmt::emphasis::bold
+                           : fmt::text_style();
+    err << fmt::format(paint, "error:") << ' ' << message << '\n';
     return status;
   };
   try {
-    const int status = std::visit([&](const auto& request) { return carry_out(request, out, err); },
-                                  parse_command_line(std::move(arguments)));
+    Console console{out, err, screen, std::move(arguments)};
+    const Invocation invocation = parse_command_line(console.arguments, console.config_files);
+    const int status = std::visit([&](const auto& request) { return carry_out(request, console); }, invocation);
     return out.flush() ? status : fail("standard output: cannot write to it", 2);
   } catch (const InputError& error) {
     return fail(error.what(), 2);

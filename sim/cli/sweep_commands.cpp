@@ -1,10 +1,8 @@
 #include "sim/cli/sweep_commands.hpp"
 
-#include <algorithm>
-#include <iostream>
+#include <ostream>
 
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "sim/cli/sweep_flags.hpp"
 #include "sim/core/files.hpp"
@@ -17,31 +15,6 @@ constexpr int most_jobs = 1024;
 constexpr int usual_top = 12;
 constexpr int most_top = 1000;
 constexpr int interrupted_status = 130;  // As a shell reports SIGINT.
-
-/// One line of a terminal, redrawn a few times a second and erased at the end.
-class ProgressBar {
- public:
-  ProgressBar(std::ostream& terminal, std::int64_t total) : terminal_(terminal), total_(total) {}
-  ProgressBar(const ProgressBar&) = delete;
-  ProgressBar& operator=(const ProgressBar&) = delete;
-  ~ProgressBar() { terminal_ << (drawn_ > start_ ? erase_line : "") << std::flush; }
-
-  void update(std::int64_t finished, std::int64_t left) {
-    const Clock::time_point now = Clock::now();
-    if (now - drawn_ < std::chrono::milliseconds(200)) return;
-    drawn_ = now;
-    terminal_ << erase_line << progress_line(total_ - left, finished, total_, now - start_) << std::flush;
-  }
-
- private:
-  using Clock = std::chrono::steady_clock;
-  static constexpr std::string_view erase_line = "\r\x1b[K";
-
-  std::ostream& terminal_;
-  std::int64_t total_;
-  Clock::time_point start_ = Clock::now();
-  Clock::time_point drawn_ = start_;
-};
 
 std::size_t top_of(const std::optional<std::string>& text) {
   return text ? parse_integer(*text, 1, most_top, "--top") : usual_top;
@@ -81,45 +54,51 @@ void require_a_result(const SweepSummary& summary) {
 
 }  // namespace
 
-int carry_out(const SweepRequest& request, std::ostream& out, std::ostream& err) {
+int carry_out(const SweepRequest& request, const Console& console) {
   const std::size_t top = top_of(request.top);
-  Sweep sweep = planned(request, err);
-  const bool as_json =
-      std::ranges::any_of(request.flags, [](const TypedFlag& each) { return each.flag->first_name() == "--json"; });
-  SweepReport report(sweep.format, as_json, top, out);
+  Sweep sweep = planned(request, console.err);
+  Output output = request.base.output;
+  // All shards have one command line.
+  if (output.html && !request.shard && sweep.shard.count > 1) output.html = file_of(sweep.shard, *output.html);
+  console.require_places({{"--out", sweep.out}, {"--html", output.html}}, sweep.inputs.files());
+  SweepReport report(sweep.format, top, output.json ? &console.out : nullptr, output.html.has_value());
   const std::int64_t total = sweep.shard.rows_among(sweep.grid.size());
-  std::optional<ProgressBar> bar;
-  if (&err == &std::cerr && isatty(STDERR_FILENO) == 1 && (!as_json || isatty(STDOUT_FILENO) != 1))
-    bar.emplace(err, total);
+  ProgressLine progress(console);
   std::int64_t added = 0;
   sweep.on_progress = [&](std::int64_t finished, std::int64_t left) {
     added = finished;
-    if (bar) bar->update(finished, left);
+    if (output.json && console.screen.shows_output) return;  // The rows themselves scroll by.
+    progress.update(static_cast<double>(total - left) / static_cast<double>(total),
+                    [&](auto elapsed) { return rows_left_text(total - left, finished, total, elapsed); });
   };
   const bool is_whole = run_sweep(sweep, [&](const SweepRow& row) { report.add(row); });
-  bar.reset();
+  progress.erase();
 
   const bool is_shard = sweep.shard.count > 1;
-  report.finish(/*with_tables=*/!(is_shard && sweep.out));
-  if (!as_json && sweep.out) {
-    out << fmt::format("\nWrote {} to {}{}.{}\n", counted(added, "row"), printable(sweep.out->string()),
-                       sweep.resumes ? ", which had " + with_commas(report.summary().count() - added) : "",
-                       is_shard ? " overlapsim merge reports on the files of all shards." : "");
+  std::vector<std::string> closing;
+  if (sweep.out) {
+    closing.push_back(fmt::format("Wrote {} to {}{}.{}", counted(added, "row"), sweep.out->string(),
+                                  sweep.resumes ? ", which had " + with_commas(report.summary().count() - added) : "",
+                                  is_shard ? " overlapsim merge reports on the files of all shards." : ""));
   }
+  console.deliver(
+      output, report.document(/*with_tables=*/!is_shard || !sweep.out), [&] { return report.end_of_json(); }, closing);
   if (!is_whole) {
-    err << fmt::format("Interrupted after {} of {}. {}\n", with_commas(report.summary().count()), counted(total, "row"),
-                       sweep.out ? "Add --resume to go on." : "With --out, a sweep can be resumed.");
+    console.err << fmt::format("Interrupted after {} of {}. {}\n", with_commas(report.summary().count()),
+                               counted(total, "row"),
+                               sweep.out ? "Add --resume to go on." : "With --out, a sweep can be resumed.");
     return interrupted_status;
   }
   if (!is_shard) require_a_result(report.summary());
   return 0;
 }
 
-int carry_out(const MergeRequest& request, std::ostream& out, std::ostream& err) {
+int carry_out(const MergeRequest& request, const Console& console) {
   const std::size_t top = top_of(request.top);
   require_csv_name(request.out);
   if (std::error_code missing; request.out && std::filesystem::exists(*request.out, missing))
     throw InputError(*request.out, "it exists already", "write to another file, or remove it first");
+  console.require_places({{"--out", request.out}, {"--html", request.output.html}}, request.files);
   std::optional<SweepFormat> format;
   merge_sweeps(request.files, format, [](const SweepRow& /*row*/) {});  // So that a bad file leaves no output.
   if (request.out) {
@@ -128,13 +107,14 @@ int carry_out(const MergeRequest& request, std::ostream& out, std::ostream& err)
       merge_sweeps(request.files, format, [&](const SweepRow& row) { file << format->line_of(row) << '\n'; });
     });
   }
-  SweepReport report(*format, request.json, top, out);
+  SweepReport report(*format, top, request.output.json ? &console.out : nullptr, request.output.html.has_value());
   merge_sweeps(request.files, format, [&](const SweepRow& row) { report.add(row); });
-  report.finish(/*with_tables=*/true);
-  if (!request.json && request.out) out << fmt::format("\nWrote {}.\n", printable(*request.out));
+  console.deliver(
+      request.output, report.document(/*with_tables=*/true), [&] { return report.end_of_json(); },
+      request.out ? Texts{fmt::format("Wrote {}.", *request.out)} : Texts{});
   if (const std::int64_t all = format->rows("merge"); report.summary().count() < all)
-    err << fmt::format("warning: the files have only {} of the sweep's {}\n", with_commas(report.summary().count()),
-                       counted(all, "row"));
+    console.err << fmt::format("warning: the files have only {} of the sweep's {}\n",
+                               with_commas(report.summary().count()), counted(all, "row"));
   return 0;
 }
 

@@ -2,14 +2,12 @@
 
 /// `sweep` and `merge`, which write their output as the rows come.
 
-#include <iosfwd>
-
 #include "sim/cli/flags.hpp"
 
 namespace overlapsim {
 
 struct SweepRequest {
-  Request base;  // Without its flags.
+  Request base;  // With no flags but those about output.
   std::vector<TypedFlag> flags;
   std::vector<std::string> toggles;
   std::optional<std::string> jobs;
@@ -23,11 +21,11 @@ struct MergeRequest {
   std::vector<std::filesystem::path> files;
   std::optional<std::string> out;
   std::optional<std::string> top;
-  bool json = false;
+  Output output;
 };
 
 /// Each returns the exit status. Throws InputError.
-int carry_out(const SweepRequest& request, std::ostream& out, std::ostream& err);
-int carry_out(const MergeRequest& request, std::ostream& out, std::ostream& err);
+int carry_out(const SweepRequest& request, const Console& console);
+int carry_out(const MergeRequest& request, const Console& console);
 
 }  // namespace overlapsim

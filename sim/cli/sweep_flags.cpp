@@ -70,7 +70,7 @@ Slot slot_of(const TypedFlag& typed) {
 Slot toggle_of(Command command, std::string_view name) {
   const Flag* flag =
       find_flag(command, fmt::format("--{}", name.substr(std::min(name.find_first_not_of('-'), name.size()))));
-  if (flag == nullptr || !flag->value.empty() || flag->first_name() == "--json")
+  if (flag == nullptr || !flag->value.empty() || flag->is_about_output())
     throw InputError("--toggle", fmt::format("{} has no switch {} to sweep", name_of(command), in_quotes(name)),
                      "write --toggle sequence-parallel, say");
   return {flag, "", {"false", "true"}, column_of(*flag), true};
@@ -175,7 +175,6 @@ SweepInputs inputs_of(const Request& base, const std::vector<Slot>& slots) {
   add_files(base.scenario);
   inputs.add_word(std::string(name_of(base.scenario.op.kind)));
   for (const Slot& slot : slots) {
-    if (slot.name() == "--json") continue;
     inputs.add_word(std::string(slot.name()) + slot.prefix);
     for (const std::string& value : slot.values) {
       inputs.add_word(value);

@@ -23,30 +23,28 @@ TableChoice choice_of(const TableRequest& request) {
   return choice;
 }
 
-/// A fit may take minutes, so these are refused before it.
-void require_places_to_write(const TableRequest& request, const TableChoice& choice) {
-  require_not_an_input(request.out, request.tables, "--out");
-  require_not_an_input(request.out, {request.runtime.value_or("")}, "--out");
-  const auto require_folder = [](const fs::path& folder, std::string_view flag) {
-    std::error_code unreadable;
-    if (!fs::is_directory(folder, unreadable))
-      throw InputError(flag, "there is no folder " + in_quotes(folder.string()));
-  };
-  if (request.out.has_parent_path()) require_folder(request.out.parent_path(), "--out");
-  if (request.runtimes_out) require_folder(*request.runtimes_out, "--runtimes-out");
+void require_places_to_write(const TableRequest& request, const TableChoice& choice, const Console& console) {
+  std::vector<fs::path> inputs = request.tables;
+  inputs.emplace_back(request.runtime.value_or(""));
+  console.require_places(
+      {{"--out", request.fits ? std::optional(request.out) : std::nullopt}, {"--html", request.output.html}}, inputs);
+  // The fitted platform may take the place of the one that it started from.
+  console.require_places({{"--html", request.output.html}}, {request.platform.value_or("")});
+  if (!request.fits) return;
+  if (std::error_code unreadable; request.runtimes_out && !fs::is_directory(*request.runtimes_out, unreadable))
+    throw InputError("--runtimes-out", "there is no folder " + in_quotes(*request.runtimes_out));
   if (choice.runtime && !choice.runtime->is_preset && !request.runtimes_out)
     throw InputError("--runtime", "a platform file cannot hold a runtime file's costs", "add --runtimes-out FOLDER");
 }
 
-std::string calibration_output(const TableRequest& request, const TableChoice& choice,
-                               const std::vector<Setting>& settings) {
-  require_places_to_write(request, choice);
+void calibrate_and_report(const TableRequest& request, const TableChoice& choice, const std::vector<Setting>& settings,
+                          const Console& console) {
   const Calibration calibration =
       calibrate(load_platform(*request.platform, settings, request.afresh ? Fitted::forget : Fitted::keep), choice);
   std::vector<std::string> written;
   const auto write = [&](const fs::path& path, const std::string& text) {
     write_file(path, [&](std::ostream& out) { out << text; });
-    written.push_back(printable(path.string()));
+    written.push_back(path.string());
   };
   write(request.out, platform_text(calibration.platform));
   for (const Runtime& runtime : request.runtimes_out ? calibration.runtimes : std::vector<Runtime>{}) {
@@ -54,18 +52,24 @@ std::string calibration_output(const TableRequest& request, const TableChoice& c
     require_not_an_input(path, {request.out}, "--runtimes-out");
     write(path, runtime_text(runtime));
   }
-  return calibration_report(calibration, request.json) +
-         (request.json ? "" : fmt::format("\nWrote {}.\n", listed(written, "and")));
+  console.deliver(request.output, calibration_document(calibration), [&] { return calibration_json(calibration); },
+                  {fmt::format("Wrote {}.", listed(written, "and"))});
 }
 
 }  // namespace
 
-std::string output_for(const TableRequest& request) {
+int carry_out(const TableRequest& request, const Console& console) {
   std::vector<Setting> settings;
   std::ranges::transform(request.settings, std::back_inserter(settings), parse_setting);
   const TableChoice choice = choice_of(request);
-  if (request.fits) return calibration_output(request, choice, settings);
-  return validation_report(validate(choice, request.platform, settings), request.json);
+  require_places_to_write(request, choice, console);
+  if (request.fits) {
+    calibrate_and_report(request, choice, settings, console);
+  } else {
+    const Validation validation = validate(choice, request.platform, settings);
+    console.deliver(request.output, validation_document(validation), [&] { return validation_json(validation); });
+  }
+  return 0;
 }
 
 }  // namespace overlapsim

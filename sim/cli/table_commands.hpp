@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "sim/cli/console.hpp"
+
 namespace overlapsim {
 
 struct TableRequest {
@@ -21,10 +23,10 @@ struct TableRequest {
   std::filesystem::path out;
   std::optional<std::string> runtimes_out;
   bool afresh = false;
-  bool json = false;
+  Output output;
 };
 
-/// Writes the files that it asks for, and returns the report. Throws InputError.
-std::string output_for(const TableRequest& request);
+/// Returns the exit status. Throws InputError.
+int carry_out(const TableRequest& request, const Console& console);
 
 }  // namespace overlapsim

@@ -6,7 +6,7 @@
 #include <fmt/core.h>
 
 #include "platforms/collective_cost.hpp"
-#include "sim/report/table.hpp"
+#include "sim/report/document.hpp"
 
 namespace overlapsim {
 namespace {

@@ -2,9 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "sim/report/json_output.hpp"
-#include "sim/report/table.hpp"
-#include "sim/report/terminal.hpp"
+#include "sim/report/figures/study_figures.hpp"
 #include "sim/report/validation_report.hpp"
 
 namespace overlapsim {
@@ -32,21 +30,19 @@ std::string origin_of_weight(const Mc2Fit& fit) {
                      percent(errors.median_share), percent(errors.worst_share));
 }
 
-std::string mc2_text(const Mc2Fit& fit, std::string_view platform) {
-  Table table("rrrrrr");
-  table.add({"seq", "tp", "cp", "pp", "predicted", "measured"});
+Section mc2_section(const Mc2Fit& fit) {
+  Table table{"rrrrrr", {"seq", "tp", "cp", "pp", "predicted", "measured"}};
   for (const Mc2Row& row : fit.rows) {
     table.add({std::to_string(row.seq), std::to_string(row.tp), std::to_string(row.cp), std::to_string(row.pp),
                to_text(fit.predicted(row)), row.measured ? to_text(row.measured->exposed()) : ""});
   }
-  return fmt::format(
-      "MC2 predictor for {}: w = {}\n{}\n\nExposed time: w * (seq / 1000) * pp / (tp * cp), or 0 when tp is 1\n{}",
-      printable(platform), to_text(fit.weight), origin_of_weight(fit), table.text());
+  return {"MC2 predictor: w = " + to_text(fit.weight),
+          {origin_of_weight(fit), "The exposed time is w * (seq / 1000) * pp / (tp * cp), or 0 when tp is 1.",
+           std::move(table)}};
 }
 
-std::string fit_text(const Calibration& calibration) {
-  Table errors("llrrrr");
-  errors.add({"", "", "rows", "fitted", "cross-validated", "not fitted"});
+Table errors_table(const Calibration& calibration) {
+  Table errors{"llrrrr", {"", "", "rows", "fitted", "cross-validated", "not fitted"}};
   const auto pair = [](const ErrorSummary& each) {
     return each.rows == 0 ? "" : fmt::format("{:.1f} / {:.1f}%", 100 * each.median, 100 * each.p90);
   };
@@ -55,11 +51,14 @@ std::string fit_text(const Calibration& calibration) {
                 with_commas(group.fitted.rows + group.left_out.rows), pair(group.fitted), pair(group.cross_validated),
                 pair(group.left_out)});
   }
-  Table values("lr");
+  return errors;
+}
+
+Table constants_table(const Calibration& calibration) {
+  Table values{"lr"};
   for (const auto& [path, value, is_time] : calibration.values)
     values.add({path, is_time ? to_text(Duration{value}) : fmt::format("{:.3g}", value)});
-  return fmt::format("Errors on {}, in the median and at the 90th percentile\n{}\nFitted constants\n{}{}",
-                     printable(calibration.platform.name), errors.text(), values.text(), calibration.mc2 ? "\n" : "");
+  return values;
 }
 
 Json tables_json(const Calibration& calibration) {
@@ -77,17 +76,23 @@ Json tables_json(const Calibration& calibration) {
 
 }  // namespace
 
-std::string calibration_report(const Calibration& calibration, bool as_json) {
-  if (as_json) {
-    Json document{{"version", result_version}, {"platform", calibration.platform.name}};
-    if (!calibration.errors.empty()) document["tables"] = tables_json(calibration);
-    if (calibration.mc2) document["mc2"] = mc2_json(*calibration.mc2);
-    document["warnings"] = calibration.warnings;
-    return json_text(document);
-  }
-  return (calibration.errors.empty() ? "" : fit_text(calibration)) +
-         (calibration.mc2 ? mc2_text(*calibration.mc2, calibration.platform.name) : "") +
-         section("Warnings", calibration.warnings);
+Document calibration_document(const Calibration& calibration) {
+  Document document{"Calibration of " + calibration.platform.name};
+  document.add(table_section("Errors, in the median and at the 90th percentile", errors_table(calibration)));
+  document.add(
+      {"Predicted after the fit, against measured", {Picture([&] { return prediction_figure(calibration.rows); })}});
+  document.add(table_section("Fitted constants", constants_table(calibration)));
+  if (calibration.mc2) document.add(mc2_section(*calibration.mc2));
+  document.add(section_of("Warnings", calibration.warnings));
+  return document;
+}
+
+std::string calibration_json(const Calibration& calibration) {
+  Json document{{"version", result_version}, {"platform", calibration.platform.name}};
+  if (!calibration.errors.empty()) document["tables"] = tables_json(calibration);
+  if (calibration.mc2) document["mc2"] = mc2_json(*calibration.mc2);
+  document["warnings"] = calibration.warnings;
+  return json_text(document);
 }
 
 }  // namespace overlapsim

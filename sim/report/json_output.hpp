@@ -20,4 +20,15 @@ inline std::string json_text(const Json& document) {
   return document.dump(2, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace) + '\n';
 }
 
+/// Likewise, with no spaces or line breaks.
+inline std::string json_line(const Json& value) {
+  return value.dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
+}
+
+/// A flag's value as the number or truth value that it spells, or else as text.
+inline Json typed_value(const std::string& text) {
+  const Json typed = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  return typed.is_number() || typed.is_boolean() ? typed : Json(text);
+}
+
 }  // namespace overlapsim

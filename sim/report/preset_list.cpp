@@ -7,7 +7,6 @@
 #include "platforms/kernel_cost.hpp"
 #include "platforms/platform_file.hpp"
 #include "sim/report/json_output.hpp"
-#include "sim/report/table.hpp"
 #include "sim/study/trust.hpp"
 
 namespace overlapsim {
@@ -25,10 +24,9 @@ std::string network_text(const Platform& platform) {
 
 }  // namespace
 
-std::string preset_list(bool as_json) {
+PresetList preset_list() {
   Json document{{"version", result_version}};
-  Table platforms("llrrrl");
-  platforms.add({"name", "costs", "16-bit peak", "memory", "HBM", "links"});
+  Table platforms{"llrrrl", {"name", "costs", "16-bit peak", "memory", "HBM", "links"}};
   for (const std::string_view name : platform_presets()) {
     const Platform platform = load_platform(name);
     const Device& device = platform.device;
@@ -40,8 +38,7 @@ std::string preset_list(bool as_json) {
                                      {"basis", name_of(basis_of(platform))},
                                      {"sources", platform.sources}});
   }
-  Table models("lrrrrl");
-  models.add({"name", "parameters", "layers", "hidden", "heads / KV", "experts"});
+  Table models{"lrrrrl", {"name", "parameters", "layers", "hidden", "heads / KV", "experts"}};
   for (const std::string_view name : model_presets()) {
     Warnings unused;
     const Model model = load_model({.model = std::string(name)}, unused);
@@ -52,16 +49,18 @@ std::string preset_list(bool as_json) {
                 model.experts ? fmt::format("{} of {}", model.experts->top_k, model.experts->count) : ""});
     document["models"].push_back({{"name", name}, {"parameters", parameters}});
   }
-  Table runtimes("ll");
+  Table runtimes{"ll"};
   for (const std::string_view name : runtime_presets()) {
     const Runtime runtime = load_runtime(name);
     runtimes.add({runtime.name, runtime.description});
     document["runtimes"].push_back(
         {{"name", name}, {"description", runtime.description}, {"sources", runtime.sources}});
   }
-  if (as_json) return json_text(document);
-  return fmt::format("Platforms (--platform)\n{}\nModels (--model)\n{}\nRuntimes (--runtime)\n{}", platforms.text(),
-                     models.text(), runtimes.text());
+  return {
+      {"Presets",
+       {},
+       {{"Platforms (--platform)", {platforms}}, {"Models (--model)", {models}}, {"Runtimes (--runtime)", {runtimes}}}},
+      json_text(document)};
 }
 
 }  // namespace overlapsim

@@ -2,9 +2,16 @@
 
 #include <string>
 
+#include "sim/report/document.hpp"
+
 namespace overlapsim {
 
-/// The platforms and models that are built in.
-std::string preset_list(bool as_json);
+/// The platforms, models and runtimes that are built in.
+struct PresetList {
+  Document document;
+  std::string json;
+};
+
+PresetList preset_list();
 
 }  // namespace overlapsim

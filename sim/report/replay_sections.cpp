@@ -4,7 +4,6 @@
 
 #include <fmt/core.h>
 
-#include "sim/report/table.hpp"
 #include "traces/replay/steps.hpp"
 
 namespace overlapsim {
@@ -20,7 +19,7 @@ const PeerWaits* straggler_of(const ReplayFacts& facts) {
 std::string marked_steps(const ReplayFacts& facts) {
   if (!facts.marked) return {};
   const MarkedSteps& marked = *facts.marked;
-  std::string text = fmt::format("  By the profiler's marks, the {} {} on the host.",
+  std::string text = fmt::format("By the profiler's marks, the {} {} on the host.",
                                  facts.steps.size() > 1 ? "steps take" : "step takes", to_text(marked.length));
   std::vector<std::string> outside;
   if (marked.before > Duration{0}) {
@@ -33,76 +32,75 @@ std::string marked_steps(const ReplayFacts& facts) {
   if (!outside.empty()) text += fmt::format(" The replay leaves out {}.", listed(outside, "and"));
   if (marked.after < Duration{0})
     text += fmt::format(" The device runs on for {} after that.", to_text(Duration{0} - marked.after));
-  return text + '\n';
-}
-
-std::string recorded(const Result& result) {
-  const ReplayFacts& facts = *result.job.replay;
-  std::string text = fmt::format("\nAs recorded: {}", to_text(facts.span));
-  if (facts.span > Duration{0})
-    text += fmt::format("; the replay takes {:.1f}% of that", 100 * (result.step() / facts.span));
-  const Measured& measured = facts.measured;
-  text += fmt::format("\n  The device that finishes last has {} and is busy for {}",
-                      counted(measured.device_events, "event"), to_text(measured.busy));
-  if (measured.comm > Duration{0})
-    text +=
-        fmt::format(", with {} of {} of communication exposed", to_text(measured.exposed_comm), to_text(measured.comm));
-  text += fmt::format(
-      ".\n  Recovered dependencies explain {:.1f}% of the starts to within {}, and leave {:.1f}% of the timeline "
-      "unexplained.\n"
-      "  Of the waits between streams, {} were recorded and {} inferred",
-      100 * facts.explained, to_text(facts.tolerance), 100 * facts.unexplained_time,
-      with_commas(facts.dependencies[Cause::recorded_wait]), with_commas(facts.dependencies[Cause::inferred_wait]));
-  if (const std::int64_t handovers = facts.dependencies[Cause::inferred_handover]; handovers > 0)
-    text += fmt::format(", as well as {} between host threads", counted(handovers, "hand-over"));
-  text += ".\n";
-  if (facts.graph_launched > 0)
-    text += fmt::format("  Captured graphs launch {:.1f}% of the device events.\n", 100 * facts.graph_launched);
-  text += marked_steps(facts);
-  if (facts.steps.size() > 1)
-    text += fmt::format("  It has the steps {}; --step N replays one.\n", step_numbers(facts.steps));
-  if (const PeerWaits* straggler = straggler_of(facts)) {
-    text += fmt::format(
-        "  The straggler is rank {}: it comes last to {} of {}, and keeps the others waiting for {} in all.\n",
-        straggler->rank, with_commas(straggler->times_last), counted(facts.matches, "matched collective"),
-        to_text(straggler->kept_waiting));
-  }
   return text;
 }
 
-std::string top_host_causes(const ReplayFacts& facts) {
-  constexpr double least_share = 0.01;
-  Table table("rrl");
-  table.add({"time", "gaps", "mostly in"});
-  std::size_t shown = 0;
-  for (const HostCause& cause : facts.host_causes) {
-    if (shown == most_shown || cause.time < least_share * facts.span) break;
-    table.add({to_text(cause.time), with_commas(cause.gaps),
-               cause.name.empty() ? "(no one operator or call)" : abridged(cause.name)});
-    ++shown;
+Section recorded(const Result& result) {
+  const ReplayFacts& facts = *result.job.replay;
+  Section section{"As recorded: " + to_text(facts.span)};
+  if (facts.span > Duration{0})
+    section.heading += fmt::format("; the replay takes {:.1f}% of that", 100 * (result.step() / facts.span));
+  const Measured& measured = facts.measured;
+  const std::string exposed = measured.comm > Duration{0}
+                                  ? fmt::format(", with {} of {} of communication exposed",
+                                                to_text(measured.exposed_comm), to_text(measured.comm))
+                                  : "";
+  section.add(fmt::format("The device that finishes last has {} and is busy for {}{}.",
+                          counted(measured.device_events, "event"), to_text(measured.busy), exposed));
+  section.add(
+      fmt::format("Recovered dependencies explain {:.1f}% of the starts to within {}, and leave {:.1f}% of the "
+                  "timeline unexplained.",
+                  100 * facts.explained, to_text(facts.tolerance), 100 * facts.unexplained_time));
+  const std::int64_t handovers = facts.dependencies[Cause::inferred_handover];
+  section.add(fmt::format(
+      "Of the waits between streams, {} were recorded and {} inferred{}.",
+      with_commas(facts.dependencies[Cause::recorded_wait]), with_commas(facts.dependencies[Cause::inferred_wait]),
+      handovers > 0 ? fmt::format(", as well as {} between host threads", counted(handovers, "hand-over")) : ""));
+  if (facts.graph_launched > 0)
+    section.add(fmt::format("Captured graphs launch {:.1f}% of the device events.", 100 * facts.graph_launched));
+  section.add(marked_steps(facts));
+  if (facts.steps.size() > 1)
+    section.add(fmt::format("It has the steps {}; --step N replays one.", step_numbers(facts.steps)));
+  if (const PeerWaits* straggler = straggler_of(facts)) {
+    section.add(
+        fmt::format("The straggler is rank {}: it comes last to {} of {}, and keeps the others waiting for {} in all.",
+                    straggler->rank, with_commas(straggler->times_last), counted(facts.matches, "matched collective"),
+                    to_text(straggler->kept_waiting)));
   }
-  return shown == 0 ? "" : "\nThe host's time on the recorded critical path\n" + table.text();
+  return section;
 }
 
-std::string top_kernels(const Result& result, std::vector<OpRow> rows) {
+Section top_host_causes(const ReplayFacts& facts) {
+  constexpr double least_share = 0.01;
+  Table table{"rrl", {"time", "gaps", "mostly in"}};
+  for (const HostCause& cause : facts.host_causes) {
+    if (table.rows.size() == most_shown || cause.time < least_share * facts.span) break;
+    table.add({to_text(cause.time), with_commas(cause.gaps),
+               cause.name.empty() ? "(no one operator or call)" : abridged(cause.name)});
+  }
+  return table_section("The host's time on the recorded critical path", std::move(table));
+}
+
+Section top_kernels(const Result& result, std::vector<OpRow> rows) {
   std::erase_if(rows, [](const OpRow& row) { return row.role == Role::host || row.on_critical_path == Duration{0}; });
   std::ranges::stable_sort(rows, std::greater<>(), &OpRow::on_critical_path);
   rows.resize(std::min(rows.size(), most_shown));
-  Table table("rrrl");
-  table.add({"on the path", "in all", "count", ""});
+  Table table{"rrrl", {"on the path", "in all", "count", ""}};
   for (const OpRow& row : rows)
     table.add({to_text(row.on_critical_path), to_text(row.time), with_commas(row.count),
                abridged(result.job.graph.names[row.name])});
   const std::string_view whose = result.timeline.lanes.size() > 1
                                      ? " (the path crosses ranks; the rest is for the rank where each takes longest)"
                                      : "";
-  return rows.empty() ? "" : fmt::format("\nThe kernels that matter most{}\n{}", whose, table.text());
+  return table_section(fmt::format("The kernels that matter most{}", whose), std::move(table));
 }
 
 }  // namespace
 
-std::string replay_sections(const Result& result, const std::vector<OpRow>& rows) {
-  return recorded(result) + top_kernels(result, rows) + top_host_causes(*result.job.replay);
+void add_replay_sections(const Result& result, const std::vector<OpRow>& rows, Document& document) {
+  document.add(recorded(result));
+  document.add(top_kernels(result, rows));
+  document.add(top_host_causes(*result.job.replay));
 }
 
 void add_replay_fields(const ReplayFacts& facts, Json& document) {

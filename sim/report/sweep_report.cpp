@@ -6,21 +6,18 @@
 #include <fmt/format.h>
 
 #include "sim/core/error.hpp"
-#include "sim/report/json_output.hpp"
-#include "sim/report/table.hpp"
-#include "sim/report/terminal.hpp"
+#include "sim/report/figures/study_figures.hpp"
 
 namespace overlapsim {
 namespace {
+
+constexpr std::size_t rows_on_a_page = 20'000;
 
 std::string json_opening() { return fmt::format("{{\n  \"version\": {},\n  \"rows\": [", result_version); }
 
 Json json_of(const SweepRow& row, const Texts& columns) {
   Json fields = Json::object();
-  for (std::size_t i = 0; i < columns.size(); ++i) {
-    const Json typed = Json::parse(row.values[i], nullptr, /*allow_exceptions=*/false);
-    fields[columns[i]] = typed.is_number() || typed.is_boolean() ? typed : Json(row.values[i]);
-  }
+  for (std::size_t i = 0; i < columns.size(); ++i) fields[columns[i]] = typed_value(row.values[i]);
   fields["status"] = name_of(row.status);
   for (const auto& [name, value] : figures_of(row)) {
     if (value) fields[std::string(name)] = *value;
@@ -51,10 +48,10 @@ class Notes {
     return fmt::to_string(fmt::join(numbers, " "));
   }
 
-  std::string text() const {
+  Section section() const {
     Texts lines;
     for (const std::string& note : notes_) lines.push_back(fmt::format("{}. {}", lines.size() + 1, note));
-    return section("Notes", lines);
+    return section_of("Notes", lines);
   }
 
  private:
@@ -78,7 +75,7 @@ std::vector<std::pair<std::string, std::string>> cells_of(const SweepRow& row, N
           {"notes", notes.numbers_for(row)}};
 }
 
-std::string table_of(const std::vector<SweepRow>& rows, Texts headings, Notes& notes) {
+Table table_of(const std::vector<SweepRow>& rows, Texts headings, Notes& notes) {
   std::vector<std::vector<std::pair<std::string, std::string>>> figures;
   std::vector<Texts> lines;
   for (const SweepRow& row : rows) {
@@ -90,13 +87,10 @@ std::string table_of(const std::vector<SweepRow>& rows, Texts headings, Notes& n
     headings.push_back(figures.front()[column].first);
     for (std::size_t row = 0; row < rows.size(); ++row) lines[row].push_back(figures[row][column].second);
   }
-  Table table(std::string(headings.size(), 'r'));
-  table.add(std::move(headings));
-  for (Texts& line : lines) table.add(std::move(line));
-  return table.text();
+  return {std::string(headings.size(), 'r'), headings, std::move(lines)};
 }
 
-std::string front_of(const SweepSummary& summary, const Texts& columns, std::size_t top, Notes& notes) {
+Section front_of(const SweepSummary& summary, const Texts& columns, std::size_t top, Notes& notes) {
   const std::vector<SweepRow> front = summary.pareto_front();
   if (front.back().peak == Bytes{0}) return {};  // An op or a trace has no memory to trade.
   const std::size_t count = std::min(front.size(), top);
@@ -106,27 +100,28 @@ std::string front_of(const SweepSummary& summary, const Texts& columns, std::siz
   const std::string_view trade = summary.trades_for_throughput()  ? "time against tokens for each device"
                                  : front.back().tokens_per_second ? "tokens/s against memory"
                                                                   : "time against memory";
-  return fmt::format("\nThe Pareto front of {}{}\n{}", trade,
-                     count < front.size() ? fmt::format(" ({} of its {} rows; see --top)", count, front.size()) : "",
-                     table_of(shown, columns, notes));
+  return {fmt::format("The Pareto front of {}{}", trade,
+                      count < front.size() ? fmt::format(" ({} of its {} rows; see --top)", count, front.size()) : ""),
+          {table_of(shown, columns, notes)}};
 }
 
-std::string tables_of(const SweepSummary& summary, const Texts& columns, std::size_t top) {
+void add_tables(const SweepSummary& summary, const Texts& columns, std::size_t top, Document& document) {
   const std::vector<SweepRow>& best = summary.best();
-  if (best.empty()) return {};
+  if (best.empty()) return;
   Notes notes;
   const std::int64_t all = summary.count(RowStatus::ok);
-  std::string text = fmt::format(
-      "\nThe {}{}\n{}", best.front().tokens_per_second ? "most tokens for each device" : "fastest",
-      std::ssize(best) < all ? fmt::format(" ({} of {} rows; see --top)", best.size(), with_commas(all)) : "",
-      table_of(best, columns, notes));
-  text += front_of(summary, columns, top, notes);
-  return text + notes.text();
+  document.add(
+      {fmt::format(
+           "The {}{}", best.front().tokens_per_second ? "most tokens for each device" : "fastest",
+           std::ssize(best) < all ? fmt::format(" ({} of {} rows; see --top)", best.size(), with_commas(all)) : ""),
+       {table_of(best, columns, notes)}});
+  document.add(front_of(summary, columns, top, notes));
+  document.add(notes.section());
 }
 
 constexpr EnumMap<RowStatus, std::string_view> words{{"ok", "out of memory", "invalid", "failed"}};
 
-std::string examples_of(const SweepSummary& summary, const Texts& columns) {
+Section examples_of(const SweepSummary& summary, const Texts& columns) {
   Texts lines;
   for (const RowStatus status : all_of_enum<RowStatus>()) {
     const std::optional<SweepRow>& row = summary.example(status);
@@ -136,7 +131,7 @@ std::string examples_of(const SweepSummary& summary, const Texts& columns) {
       values += fmt::format("{} {} {}", i == 0 ? " with" : ",", columns[i], row->values[i]);
     lines.push_back(fmt::format("{}{}: {}", words[status], values, row->reason));
   }
-  return section("One row of each other status; --out and --json have them all", lines);
+  return section_of("One row of each other status; --out and --json have them all", lines);
 }
 
 std::string counts_of(const SweepSummary& summary, const SweepFormat& format) {
@@ -145,41 +140,36 @@ std::string counts_of(const SweepSummary& summary, const SweepFormat& format) {
     if (summary.count(status) > 0)
       counts.push_back(fmt::format("{} {}", with_commas(summary.count(status)), words[status]));
   }
-  return fmt::format("Sweep of {}: {}{}{}\n", printable(format.command()), counted(summary.count(), "row"),
+  return fmt::format("Sweep of {}: {}{}{}", format.command(), counted(summary.count(), "row"),
                      counts.empty() ? "" : "; ", listed(counts, "and"));
 }
 
 }  // namespace
 
-SweepReport::SweepReport(SweepFormat format, bool as_json, std::size_t top, std::ostream& out)
-    : format_(std::move(format)), as_json_(as_json), top_(top), out_(out), summary_(format_, top) {}
+SweepReport::SweepReport(SweepFormat format, std::size_t top, std::ostream* json, bool is_for_a_page)
+    : format_(std::move(format)),
+      top_(top),
+      json_(json),
+      most_rows_(is_for_a_page ? rows_on_a_page : 0),
+      summary_(format_, top) {}
 
 void SweepReport::add(const SweepRow& row) {
-  if (as_json_) {
-    out_ << (summary_.count() == 0 ? json_opening() : ",") << "\n    "
-         << json_of(row, format_.columns).dump(-1, ' ', /*ensure_ascii=*/true, Json::error_handler_t::replace);
-    if (!out_) throw InputError("standard output", "cannot write to it");
+  if (json_ != nullptr) {
+    *json_ << (summary_.count() == 0 ? json_opening() : ",") << "\n    " << json_line(json_of(row, format_.columns));
+    if (!*json_) throw InputError("standard output", "cannot write to it");
   }
+  if (rows_.size() < most_rows_) rows_.push_back(row);
   summary_.add(row);
 }
 
-void SweepReport::finish(bool with_tables) {
-  if (as_json_) {
-    out_ << (summary_.count() == 0 ? json_opening() : "") << "\n  ]\n}\n";
-    return;
-  }
-  out_ << counts_of(summary_, format_) << (with_tables ? tables_of(summary_, format_.columns, top_) : "")
-       << examples_of(summary_, format_.columns);
-}
+std::string SweepReport::end_of_json() const { return (summary_.count() == 0 ? json_opening() : "") + "\n  ]\n}\n"; }
 
-std::string progress_line(std::int64_t done, std::int64_t fresh, std::int64_t total,
-                          std::chrono::duration<double> elapsed) {
-  constexpr std::int64_t width = 30;
-  const std::int64_t left =
-      std::llround(elapsed.count() * static_cast<double>(total - done) / static_cast<double>(fresh));
-  return fmt::format("[{:<{}}] {} of {}, {} left", std::string(width * done / total, '='), width, with_commas(done),
-                     with_commas(total),
-                     left < 100 ? fmt::format("{} s", left) : fmt::format("{} min", (left + 30) / 60));
+Document SweepReport::document(bool with_tables) const {
+  Document document{counts_of(summary_, format_)};
+  document.add({"Rows", {Picture([this] { return sweep_figure(format_, summary_, rows_); })}});
+  if (with_tables) add_tables(summary_, format_.columns, top_, document);
+  document.add(examples_of(summary_, format_.columns));
+  return document;
 }
 
 }  // namespace overlapsim

@@ -1,35 +1,34 @@
 #pragma once
 
-#include <chrono>
 #include <iosfwd>
 
+#include "sim/report/document.hpp"
 #include "sim/sweep/summary.hpp"
 
 namespace overlapsim {
 
-/// Takes a sweep's rows one by one. JSON is written as they come, and the terminal's report at the end.
+/// Takes a sweep's rows one by one, in memory that stops growing at what a page can show.
 class SweepReport {
  public:
-  /// A table shows `top` rows at most.
-  SweepReport(SweepFormat format, bool as_json, std::size_t top, std::ostream& out);
+  /// A table shows `top` rows at most. JSON is written to `json` as the rows come, unless that is null.
+  SweepReport(SweepFormat format, std::size_t top, std::ostream* json, bool is_for_a_page);
 
   /// Throws InputError if the output is closed.
   void add(const SweepRow& row);
-  /// Without tables, the terminal gets only the counts.
-  void finish(bool with_tables);
+  /// What closes the JSON that has been written.
+  std::string end_of_json() const;
 
+  /// It refers to this report.
+  Document document(bool with_tables) const;
   const SweepSummary& summary() const { return summary_; }
 
  private:
   SweepFormat format_;
-  bool as_json_;
   std::size_t top_;
-  std::ostream& out_;
+  std::ostream* json_;
+  std::size_t most_rows_;
+  std::vector<SweepRow> rows_;
   SweepSummary summary_;
 };
-
-/// "[=====     ] 120 of 240, 3 s left". `fresh` of the rows that are `done` took `elapsed`.
-std::string progress_line(std::int64_t done, std::int64_t fresh, std::int64_t total,
-                          std::chrono::duration<double> elapsed);
 
 }  // namespace overlapsim

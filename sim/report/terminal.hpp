@@ -2,16 +2,16 @@
 
 #include <string>
 
-#include "sim/study/result.hpp"
+#include "sim/report/document.hpp"
 
 namespace overlapsim {
 
-/// The answer, and what it is for.
-std::string headline(const Result& result);
-/// Nothing, if there are no sentences.
-std::string section(std::string_view heading, const std::vector<std::string>& sentences);
+struct TerminalStyle {
+  bool has_colour = false;
+  int columns = 100;  // For a timeline. Sentences and tables take what they need.
+};
 
-/// The answer, where the time went, the bottleneck, the memory, then assumptions and warnings.
-std::string terminal_report(const Result& result, bool with_ops);
+/// With users' text made printable.
+std::string terminal_text(const Document& document, TerminalStyle style = {});
 
 }  // namespace overlapsim

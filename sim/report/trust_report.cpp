@@ -71,12 +71,9 @@ std::vector<std::string> sentences_of(const Trust& trust, const Result& result) 
 
 }  // namespace
 
-std::string trust_section(const Result& result) {
+std::vector<std::string> trust_sentences(const Result& result) {
   if (result.job.replay) return {};
-  std::string text = "\nAccuracy\n";
-  for (const std::string& sentence : sentences_of(trust_in(result.job, result.platform), result))
-    text += fmt::format("  {}\n", printable(sentence));
-  return text;
+  return sentences_of(trust_in(result.job, result.platform), result);
 }
 
 Json trust_json(const Result& result) {

@@ -7,8 +7,8 @@
 
 namespace overlapsim {
 
-/// With its heading. Empty for a replay, whose times are recorded ones.
-std::string trust_section(const Result& result);
+/// None for a replay, whose times are recorded ones.
+std::vector<std::string> trust_sentences(const Result& result);
 Json trust_json(const Result& result);
 
 }  // namespace overlapsim

@@ -1,13 +1,16 @@
 #pragma once
 
 #include "sim/calibration/validation.hpp"
+#include "sim/report/document.hpp"
 #include "sim/report/json_output.hpp"
 
 namespace overlapsim {
 
 Json errors_json(const ErrorSummary& errors);
 
-/// The errors by group and the worst rows. The JSON has every row.
-std::string validation_report(const Validation& validation, bool as_json);
+/// The errors by group and the worst rows. It refers to `validation`.
+Document validation_document(const Validation& validation);
+/// With every row.
+std::string validation_json(const Validation& validation);
 
 }  // namespace overlapsim

@@ -2,10 +2,13 @@
 
 #include <string>
 
+#include "sim/report/document.hpp"
 #include "sim/study/what_if.hpp"
 
 namespace overlapsim {
 
-std::string what_if_report(const WhatIf& study, bool as_json);
+/// It refers to `study`.
+Document what_if_document(const WhatIf& study);
+std::string what_if_json(const WhatIf& study);
 
 }  // namespace overlapsim

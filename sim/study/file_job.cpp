@@ -22,9 +22,16 @@ std::vector<int> spanned_dimensions(const Platform& platform, int ranks) {
   return sizes;
 }
 
+Job graph_job(Graph graph, std::string_view name) {
+  Job job{.graph = std::move(graph), .title = "Step"};
+  job.subject = fmt::format("{}, {}", name, counted(std::ssize(job.graph.ops), "op"));
+  return job;
+}
+
 }  // namespace
 
 Job file_job(const Scenario& scenario) {
+  if (scenario.graph) return graph_job(*scenario.graph, "a program's graph");
   const std::filesystem::path& path = scenario.path;
   const std::string name = (path.has_filename() ? path : path.parent_path()).filename().string();
   std::optional<ChakraTrace> trace = read_chakra(
@@ -37,9 +44,7 @@ Job file_job(const Scenario& scenario) {
             .assumptions = std::move(trace->assumptions),
             .warnings = std::move(trace->warnings)};
   }
-  Job job{.graph = read_graph_file(path), .title = "Step"};
-  job.subject = fmt::format("{}, {}", name, counted(std::ssize(job.graph.ops), "op"));
-  return job;
+  return graph_job(read_graph_file(path), name);
 }
 
 }  // namespace overlapsim

@@ -44,7 +44,7 @@ struct Job {
   Likeness likeness;
   std::optional<Bytes> compressed_bytes;
   std::optional<ReplayFacts> replay;
-  std::shared_ptr<const LoadedTraces> recorded;  // Kept only for a trace.
+  std::shared_ptr<const LoadedTraces> recorded;  // Kept only for a trace or a page.
   std::vector<Fusion> recorded_fusions;
   std::optional<std::string> hardware;  // Where it is not the platform's.
   Strategies applied;                   // Those that found something to rewrite.

@@ -129,6 +129,7 @@ struct Scenario {
   TrainingMethod training;
   SingleOp op;
   std::filesystem::path path;
+  std::shared_ptr<const Graph> graph;  // In place of the file, from a program that uses the library.
   Replay replay;
 
   std::string platform = "h100";
@@ -147,7 +148,7 @@ struct Scenario {
 
   bool allow_oom = false;
   bool fold = true;
-  bool samples = false;  // Keep loads and memory over time, for a trace.
+  bool samples = false;  // Keep loads and memory over time, for a trace or a page.
   Warnings warnings;     // About the flags.
 };
 

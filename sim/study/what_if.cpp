@@ -114,10 +114,10 @@ class Study {
       try_strategies(parse_strategies(names));
     }
     for (const Variant& change : other_changes(scenario_, study_.given)) {
-      const Result result = evaluate(change.scenario, study_.given.platform);
-      if (!change.scenario.swap_attention || result.job.applied[Strategy::swap])
-        add_row(change, result, /*is_bound=*/false);
+      Result result = evaluate(change.scenario, study_.given.platform);
       if (result.job.replay) add_assumptions_of(result.job);
+      if (!change.scenario.swap_attention || result.job.applied[Strategy::swap])
+        add_row(change, std::move(result), /*is_bound=*/false);
     }
     for (const Variant& bound : bounds_of(scenario_, study_.given)) {
       add_row(bound, evaluate(bound.scenario, load_platform(scenario_.platform, bound.scenario.settings)),
@@ -146,7 +146,7 @@ class Study {
     for (const Strategy strategy : all_of_enum<Strategy>()) {
       if (strategies[strategy] && !result->job.applied[strategy]) study_.inapplicable.push_back(strategy);
     }
-    if (study_.inapplicable.size() == known) add_row(variant, *result, /*is_bound=*/false);
+    if (study_.inapplicable.size() == known) add_row(variant, *std::move(result), /*is_bound=*/false);
   }
 
   void add_assumptions_of(const Job& job) {
@@ -156,7 +156,7 @@ class Study {
   }
 
   /// Both budgets are those of one rank, the one that finishes last in the command as given.
-  void add_row(const Variant& variant, const Result& result, bool is_bound) {
+  void add_row(const Variant& variant, Result result, bool is_bound) {
     const Result& given = study_.given;
     const Rank rank = given.timeline[given.budget.lane].ranks.front();
     const NamedBudget budget(result.job.graph,
@@ -175,6 +175,18 @@ class Study {
     if (const Bytes size{std::abs(growth.value)}; size > 0.005 * given.memory().peak) {
       row.why += fmt::format("; {} {} of memory", growth > Bytes{0} ? "takes" : "frees", to_text(size));
     }
+    if (scenario_.samples) keep(row, std::move(result));
+  }
+
+  void keep(WhatIfRow& row, Result result) {
+    constexpr std::size_t most_slices = 300'000;
+    row.result = std::make_shared<const Result>(std::move(result));
+    std::size_t slices = 0;
+    for (WhatIfRow& each : study_.rows) {
+      if (!each.result || &each == study_.best_strategy()) continue;
+      slices += each.result->timeline.slices.size();
+      if (slices > most_slices) each.result.reset();
+    }
   }
 
   const Scenario& scenario_;
@@ -183,6 +195,14 @@ class Study {
 };
 
 }  // namespace
+
+const WhatIfRow* WhatIf::best_strategy() const {
+  const WhatIfRow* best = nullptr;
+  for (const WhatIfRow& row : std::span(rows).subspan(1)) {
+    if (row.fits && !row.is_bound && (best == nullptr || row.step < best->step)) best = &row;
+  }
+  return best;
+}
 
 WhatIf what_if(Scenario scenario) {
   if (scenario.command == Command::replay) scenario.replay.loaded = load_traces(scenario.replay);

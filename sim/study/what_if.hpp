@@ -15,6 +15,8 @@ struct WhatIfRow {
   Bytes peak;
   bool fits = true;
   std::string why;
+  /// If the scenario asks for samples: of the fastest strategy, and of the others while they are small.
+  std::shared_ptr<const Result> result;
 };
 
 struct WhatIf {
@@ -22,6 +24,8 @@ struct WhatIf {
   std::vector<WhatIfRow> rows;  // The command as given, then the others from the fastest.
   std::vector<Strategy> inapplicable;
 
+  /// The fastest that fits, other than the command as given. Null if there is none.
+  const WhatIfRow* best_strategy() const;
   double speedup(const WhatIfRow& row) const { return row.step > Duration{0} ? given.step() / row.step : 1; }
 };
 

@@ -1,6 +1,7 @@
 #include "sim/sweep/sweep_inputs.hpp"
 
 #include <fstream>
+#include <ranges>
 
 #include <boost/crc.hpp>
 
@@ -11,6 +12,11 @@ namespace overlapsim {
 void SweepInputs::add_file(const std::filesystem::path& path) {
   std::error_code missing;
   if (is_regular_file(path, missing)) files_.try_emplace(path, last_write_time(path, missing));
+}
+
+std::vector<std::filesystem::path> SweepInputs::files() const {
+  const auto paths = std::views::keys(files_);
+  return {paths.begin(), paths.end()};
 }
 
 std::uint64_t SweepInputs::hash() const {

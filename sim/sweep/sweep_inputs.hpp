@@ -15,6 +15,7 @@ class SweepInputs {
   /// Passes over a path that names no file, such as a preset's name.
   void add_file(const std::filesystem::path& path);
 
+  std::vector<std::filesystem::path> files() const;
   /// Of the words, and of the files' contents.
   std::uint64_t hash() const;
   /// Throws InputError if a file was written since it was added.

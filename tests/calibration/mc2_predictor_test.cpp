@@ -1,6 +1,7 @@
 #include "sim/calibration/calibration.hpp"
 #include "sim/report/calibration_report.hpp"
 #include "sim/report/json_output.hpp"
+#include "sim/report/terminal.hpp"
 #include "tests/support/scratch.hpp"
 #include "tests/support/sketch.hpp"
 
@@ -36,7 +37,7 @@ TEST_CASE("calibration stores the weight with its source") {
 
 TEST_CASE("the report gives the weight, the errors, and a prediction for each row without times") {
   const Calibration result = calibrated({measured + "12000,4,1,1,,\n8000,1,1,1\n"});
-  Json document = Json::parse(calibration_report(result, /*as_json=*/true));
+  Json document = Json::parse(calibration_json(result));
   Json& mc2 = document["mc2"];
   CHECK(document["version"] == 1);
   CHECK(mc2["w_us"].get<double>() == exactly(200));
@@ -45,7 +46,7 @@ TEST_CASE("the report gives the weight, the errors, and a prediction for each ro
   CHECK(mc2["errors"]["mean_absolute_us"].get<double>() == exactly(100));
   CHECK(mc2["errors"]["median"].get<double>() == exactly((100.0 / 1300 + 100.0 / 2700) / 2));
   CHECK(mc2["errors"]["worst"].get<double>() == exactly(100.0 / 1300));
-  CHECK_THAT(calibration_report(result, /*as_json=*/false), Contains("w = 200 us") && Contains("600 us"));
+  CHECK_THAT(terminal_text(calibration_document(result)), Contains("w = 200 us") && Contains("600 us"));
 }
 
 TEST_CASE("tables are pooled, without the rows of other platforms") {

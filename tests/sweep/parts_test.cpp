@@ -6,8 +6,8 @@
 
 #include <catch2/catch.hpp>
 
+#include "sim/cli/console.hpp"
 #include "sim/core/error.hpp"
-#include "sim/report/sweep_report.hpp"
 #include "sim/sweep/shard.hpp"
 #include "sim/sweep/summary.hpp"
 #include "sim/sweep/workers.hpp"
@@ -114,7 +114,7 @@ TEST_CASE("a training layout with a smaller batch is not taken for a faster one"
 
 TEST_CASE("the time left follows from the rows of this run alone") {
   // 10 rows took 5 s, and 40 are left.
-  CHECK_THAT(progress_line(60, 10, 100, std::chrono::seconds(5)), Contains("60 of 100, 20 s left"));
+  CHECK_THAT(rows_left_text(60, 10, 100, std::chrono::seconds(5)), Contains("60 of 100, 20 s left"));
 }
 
 TEST_CASE("a worker's death costs no other task, and its own gets a second try") {

@@ -57,7 +57,8 @@ function texturePattern(name, texture) {
   context.fillStyle = colour(name);
   context.fillRect(0, 0, TEXTURE_TILE, TEXTURE_TILE);
   const isBand = name === EXPOSED_BAND.colour;
-  context.strokeStyle = isBand ? colour('exposed') : 'rgb(0 0 0 / 30%)';
+  context.strokeStyle = isBand ? colour('exposed') : inkOn(channelsOf(name));
+  context.globalAlpha = isBand ? 0.8 : 0.3;
   context.stroke(new Path2D(TEXTURE_PATHS[texture]));
   const pattern = /** @type {CanvasPattern} */ (context.createPattern(context.canvas, 'repeat'));
   pattern.setTransform(new DOMMatrix().scale(1 / density));

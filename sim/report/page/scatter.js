@@ -1,14 +1,16 @@
 // A plot of points that explain themselves on hover.
 
 /** @typedef {{ id: number, x: number, y: number, series: number, isSolid?: boolean, isDimmed?: boolean }} Dot */
-/** @typedef {{ x: Axis, y: Axis, dots: Dot[], underlay: (context: Context, area: PlotArea) => void }} ScatterContent */
+/** @typedef {{ x: Axis, y: Axis, dots: Dot[], drawGuides: (context: Context, area: PlotArea) => void }} ScatterContent */
 
 const HOVER_REACH = 14;
+/** More dots are drawn smaller and fainter. */
+const CROWD = 1000;
 
 class Scatter {
   /**
    * @param {string} label
-   * @param {() => ScatterContent} contentOf Asked before each drawing. Later dots lie on top.
+   * @param {() => ScatterContent} contentOf Asked before each drawing.
    * @param {(id: number) => Details} describe
    */
   constructor(label, contentOf, describe) {
@@ -35,27 +37,31 @@ class Scatter {
    * @param {number} width
    * @param {number} height
    */
-  draw({ x, y, dots, underlay }, context, width, height) {
+  draw({ x, y, dots, drawGuides }, context, width, height) {
     const area = new PlotArea(x, y, width, height);
     area.drawAxes(context);
-    context.save();
-    area.clip(context);
-    underlay(context, area);
-    context.restore();
-
-    const radius = dots.length > 2000 ? 2 : 3.25;
-    /** A marker on top of its like adds nothing. */
+    const isCrowded = dots.length > CROWD;
+    // A marker on top of its like adds nothing.
     const drawn = new Set();
     this.placed = [];
-    for (const { id, series, isSolid = false, isDimmed = false, ...values } of dots) {
-      const point = area.pointAt(values.x, values.y);
-      if (!isDimmed) this.placed.push({ id, ...point });
-      const key = [Math.round(point.x), Math.round(point.y), series, isSolid, isDimmed].join();
-      if (drawn.has(key)) continue;
+    /** @param {Dot} dot */
+    const drawDot = ({ id, series, isSolid = false, isDimmed, x, y }) => {
+      const point = area.pointAt(x, y);
+      if (!isDimmed) this.placed.push({ id, x: point.x, y: point.y });
+      const key = `${Math.round(point.x)} ${Math.round(point.y)} ${series} ${isSolid} ${isDimmed}`;
+      if (drawn.has(key)) return;
       drawn.add(key);
-      context.globalAlpha = isDimmed ? 0.12 : isSolid ? 1 : 0.75;
-      drawMarker(context, point, { series, radius: isSolid ? 4.5 : radius, isSolid });
-    }
+      context.globalAlpha = isDimmed ? 0.08 : isSolid ? 1 : isCrowded ? 0.45 : 0.8;
+      drawMarker(context, point, { series, radius: isSolid ? 4.5 : isCrowded ? 2 : 3.25, isSolid });
+    };
+    dots.filter((dot) => dot.isDimmed).forEach(drawDot);
+    dots.filter((dot) => !dot.isDimmed && !dot.isSolid).forEach(drawDot);
+    context.save();
+    context.globalAlpha = 1;
+    area.clip(context);
+    drawGuides(context, area);
+    context.restore();
+    dots.filter((dot) => !dot.isDimmed && dot.isSolid).forEach(drawDot);
     this.putRingOn(this.ringed);
   }
 

@@ -38,10 +38,14 @@ function columnAmounts({ columns, rows }, column) {
   /** @type {(number | null)[]} */
   const amounts = [];
   for (const { [column]: cell } of rows) {
-    const parsed = typeof cell === 'string' ? parseAmount(cell) : { amount: cell, unit };
+    if (typeof cell !== 'string') {
+      amounts.push(cell);
+      continue;
+    }
+    const parsed = parseAmount(cell);
     if (!parsed) return undefined;
     amounts.push(parsed.amount);
-    if (unit === 'flag') unit = parsed.unit;
+    unit = parsed.unit;
   }
   return { unit, amounts };
 }

@@ -100,18 +100,17 @@ class SweepPlot {
       const series = grouping === undefined ? 0 : groups.indexOf(row[grouping]);
       return [{ id, x, y, series, isSolid: this.front.has(id), isDimmed: kept !== undefined && !kept.has(id) }];
     });
-    dots.sort((a, b) => Number(b.isDimmed) - Number(a.isDimmed) || Number(a.isSolid) - Number(b.isSolid));
     /** @param {'x' | 'y'} axis */
     const axisOf = (axis) => {
       const values = dots.map((dot) => dot[axis]);
       return axisAround(figure.columns[axes[axis]].label, this.numbers[axes[axis]]?.unit ?? 'flag', values);
     };
-    /** @type {ScatterContent['underlay']} */
-    const underlay = (context, area) => {
+    /** @type {ScatterContent['drawGuides']} */
+    const drawGuides = (context, area) => {
       const points = figure.front.map((id) => area.pointAt(Number(xs[id]), Number(ys[id])));
       if (this.isOnFrontAxes()) drawLine(context, points, 'muted');
     };
-    return { x: axisOf('x'), y: axisOf('y'), dots, underlay };
+    return { x: axisOf('x'), y: axisOf('y'), dots, drawGuides };
   }
 
   /**

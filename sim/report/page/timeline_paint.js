@@ -12,7 +12,7 @@ const NARROWEST_NAMED = 26;
  * @param {number} width
  */
 function gutterOf(width) {
-  return Math.round(clamp(width * 0.24, 92, 136));
+  return Math.round(clamp(width * 0.24, 104, 136));
 }
 
 class TimelineFrame {
@@ -33,7 +33,7 @@ class TimelineFrame {
     const { rows, rowTops } = timeline;
     const first = Math.max(0, firstAbove(rowTops, this.scrolled) - 1);
     this.rows = rows.slice(first, firstAbove(rowTops, this.scrolled + height - AXIS_HEIGHT));
-    this.ticks = roundSteps(this.view.start, this.view.start + this.view.span, this.width / 90);
+    this.ticks = roundSteps(this.view.start, this.view.start + this.view.span, this.width / 64);
   }
 
   draw() {

@@ -1,0 +1,123 @@
+#pragma once
+
+/// The library: build a graph, have a strategy rewrite it, simulate it, and read the result. See docs/library.md.
+///
+/// This header and the two that it includes are all that is installed, and all that later releases keep. Names are
+/// texts, spelled as in flags and graph files. SimGrid is global state, so calls from several threads take turns.
+
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "sim/core/error.hpp"
+#include "sim/core/units.hpp"
+
+namespace overlapsim {
+
+struct Result;
+
+namespace api {
+
+/// `[m, k] x [k, n]`, as one rank runs it.
+struct Matmul {
+  std::int64_t m = 0;
+  std::int64_t n = 0;
+  std::int64_t k = 0;
+  std::string dtype = "bf16";
+};
+
+struct Compute {
+  Flops flops{};
+  Bytes hbm_bytes{};
+  std::string dtype = "bf16";
+};
+
+struct Collective {
+  std::string kind{};  // "all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadcast", "send" or "shift".
+  Bytes bytes{};       // The full tensor.
+  std::string algorithm = "auto";
+};
+
+struct HostCopy {
+  std::string kind{};  // "to-host" or "from-host".
+  Bytes bytes{};
+};
+
+/// Compute of a known length, which holds no resource.
+struct Delay {
+  Duration duration{};
+};
+
+/// As in a graph file.
+struct Op {
+  std::string id{};
+  std::variant<Matmul, Compute, Collective, HostCopy, Delay> work{};
+  std::vector<std::string> after{};
+  std::string stream{};      // The usual one for its work, if empty.
+  std::vector<int> ranks{};  // All, if empty.
+  std::optional<int> layer{};
+  Bytes output_bytes{};
+};
+
+struct Graph {
+  int ranks = 1;
+  std::vector<Op> ops{};  // A stream runs its own in this order.
+};
+
+/// Each is the flag of that name.
+struct Options {
+  std::string platform = "h100";
+  std::string overlap = "async";
+  std::vector<std::string> set{};    // "network.0.link_bandwidth=900GB/s"
+  std::vector<std::string> scale{};  // "comm=0"
+};
+
+/// One run of an op, or of one of the tiles that a strategy cut it into.
+struct Slice {
+  std::string name;
+  std::string stream;
+  Duration start;
+  Duration end;
+  bool is_critical = false;
+};
+
+/// Cheap to copy.
+class Result {
+ public:
+  explicit Result(std::shared_ptr<const overlapsim::Result> result) : result_(std::move(result)) {}
+
+  Duration step() const;
+  /// On the rank that finishes last: the time in which a collective runs and no kernel does.
+  Duration exposed_comm() const;
+  /// Of the fullest device.
+  Bytes peak_memory() const;
+  bool fits() const;
+  /// In the order of their starts. Throws InputError if the job has no such rank.
+  std::vector<Slice> slices(int rank) const;
+  Warnings warnings() const;
+
+  /// What the program prints, and what it prints with `--json --ops`.
+  std::string report() const;
+  std::string json() const;
+  /// Each writes all of the file or nothing, and throws InputError if it cannot.
+  void write_trace(const std::filesystem::path& path) const;
+  void write_html(const std::filesystem::path& path) const;
+
+ private:
+  std::shared_ptr<const overlapsim::Result> result_;
+};
+
+/// Rewrites the graph by `options.overlap`, and runs it, whether or not it fits in memory. Throws InputError, and
+/// JobError for a deadlock.
+Result simulate(const Graph& graph, const Options& options = {});
+
+/// What the program would simulate for these arguments, such as `{"decode", "--tp", "4"}`. Throws as the program fails:
+/// InputError for status 2, and JobError for 3.
+Result simulate_command(const std::vector<std::string>& arguments);
+
+}  // namespace api
+}  // namespace overlapsim

@@ -1,0 +1,25 @@
+#pragma once
+
+/// Puts the flags of `--config` files on a command line.
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "sim/cli/config_file.hpp"
+
+namespace CLI {
+class App;
+}
+
+namespace overlapsim {
+
+/// Takes each `--config FILE` out of `arguments`. Throws InputError.
+std::vector<std::filesystem::path> take_config_files(std::vector<std::string>& arguments);
+
+/// The entries of `files` for `command`, each with one value or none, less those that `typed` or a later file gives
+/// again. Flags that may repeat add up. Throws InputError.
+std::vector<ConfigEntry> config_flags(const CLI::App& command, const std::vector<std::filesystem::path>& files,
+                                      const std::vector<std::string>& typed);
+
+}  // namespace overlapsim

@@ -1,0 +1,31 @@
+#include "sim/report/document.hpp"
+
+#include <fmt/core.h>
+
+namespace overlapsim {
+
+void Section::add(Content block) {
+  const auto* sentence = std::get_if<std::string>(&block);
+  const auto* table = std::get_if<Table>(&block);
+  if ((sentence != nullptr && sentence->empty()) || (table != nullptr && table->rows.empty())) return;
+  blocks.push_back(std::move(block));
+}
+
+Section section_of(std::string heading, const std::vector<std::string>& sentences) {
+  return {std::move(heading), {sentences.begin(), sentences.end()}};
+}
+
+Section table_section(std::string heading, Table table) {
+  Section section{std::move(heading)};
+  section.add(std::move(table));
+  return section;
+}
+
+std::string abridged(std::string_view name) {
+  constexpr std::size_t longest = 72;
+  return name.size() <= longest ? std::string(name) : fmt::format("{:.{}}...", name, longest - 3);
+}
+
+std::string percent(double share) { return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share); }
+
+}  // namespace overlapsim

@@ -1,0 +1,14 @@
+#pragma once
+
+/// The pictures of one step. Each needs a result with samples, and is null where there is nothing to draw.
+
+#include "sim/report/json_output.hpp"
+#include "sim/study/result.hpp"
+
+namespace overlapsim {
+
+Json timeline_figure(const Result& result);
+Json memory_figure(const Result& result);
+Json network_figure(const Result& result);
+
+}  // namespace overlapsim

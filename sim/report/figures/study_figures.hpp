@@ -1,0 +1,20 @@
+#pragma once
+
+/// The pictures of many runs.
+
+#include "sim/calibration/validation.hpp"
+#include "sim/report/json_output.hpp"
+#include "sim/study/what_if.hpp"
+#include "sim/sweep/summary.hpp"
+
+namespace overlapsim {
+
+Json what_if_figure(const WhatIf& study);
+
+/// Of `rows`, and of the best rows and the front, which the summary has even if `rows` are only some.
+Json sweep_figure(const SweepFormat& format, const SweepSummary& summary, const std::vector<SweepRow>& rows);
+
+/// Null if there are no rows.
+Json prediction_figure(const std::vector<CheckedRow>& rows);
+
+}  // namespace overlapsim

@@ -1,0 +1,75 @@
+#include "sim/report/html.hpp"
+
+#include <algorithm>
+#include <ostream>
+#include <span>
+
+#include "sim/core/embedded_file.hpp"
+#include "sim/core/files.hpp"
+#include "sim/report/json_output.hpp"
+
+namespace overlapsim {
+
+std::span<const EmbeddedFile> page_shell_files();
+std::span<const EmbeddedFile> page_style_files();
+std::span<const EmbeddedFile> page_script_files();
+
+namespace {
+
+Json json_of(const std::string& sentence) { return {{"kind", "sentence"}, {"text", sentence}}; }
+
+Json json_of(const Table& table) {
+  return {{"kind", "table"}, {"alignment", table.alignment}, {"headings", table.headings}, {"rows", table.rows}};
+}
+
+Json json_of(const Strip& /*strip*/) { return nullptr; }
+
+Json json_of(const Picture& picture) { return picture(); }
+
+/// In ASCII. Where it stands, only a `<` could end the data or start a comment, and JSON has one only in a string.
+std::string data_of(const Document& document, std::string_view command) {
+  Json sections = Json::array();
+  for (const Section& section : document.sections) {
+    Json blocks = Json::array();
+    for (const Content& block : section.blocks) {
+      Json json = std::visit([](const auto& each) { return json_of(each); }, block);
+      if (!json.is_null()) blocks.push_back(std::move(json));
+    }
+    if (!blocks.empty()) sections.push_back({{"heading", section.heading}, {"blocks", std::move(blocks)}});
+  }
+  const Json page{{"program", "overlapsim " OVERLAPSIM_VERSION},
+                  {"command", command},
+                  {"answer", document.answer},
+                  {"context", document.context},
+                  {"sections", std::move(sections)}};
+  std::string text;
+  for (const char letter : json_line(page))
+    text += letter == '<' ? std::string_view("\\u003c") : std::string_view(&letter, 1);
+  return text;
+}
+
+std::string joined(std::span<const EmbeddedFile> files) {
+  std::string text;
+  for (const EmbeddedFile& file : files) text += file.text;
+  return text;
+}
+
+}  // namespace
+
+void write_html(const Document& document, std::string_view command, const std::filesystem::path& path) {
+  const std::string data = data_of(document, command);
+  write_file(path, [&](std::ostream& out) {
+    std::string_view shell = page_shell_files().front().text;
+    const auto fill = [&](std::string_view marker, const std::string& text) {
+      const std::size_t place = shell.find(marker);
+      out << shell.substr(0, place) << text;
+      shell.remove_prefix(place + marker.size());
+    };
+    fill("%STYLES%", joined(page_style_files()));
+    fill("%DATA%", data);
+    fill("%SCRIPTS%", joined(page_script_files()));
+    out << shell;
+  });
+}
+
+}  // namespace overlapsim
