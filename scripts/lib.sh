@@ -21,7 +21,7 @@ need() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# build TARGET: a Release build in build/.
+# build TARGET...: a Release build in build/.
 build() {
   need g++ cmake ninja-build pkgconf libsimgrid-dev libboost-graph-dev libboost-iostreams-dev libboost-regex-dev \
     zlib1g-dev nlohmann-json3-dev rapidjson-dev libfmt-dev libcli11-dev libcsv-dev libprotozero-dev libeigen3-dev \
@@ -30,5 +30,5 @@ build() {
     echo "Building in $root/build. The first build takes a few minutes." >&2
     cmake -S "$root" -B "$root/build" -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING >&2
   fi
-  cmake --build "$root/build" --parallel "$(nproc)" --target "$1" 2>&1 | { grep -v '^ninja: no work\|Re-checking globbed' || true; } >&2
+  cmake --build "$root/build" --parallel "$(nproc)" --target "$@" 2>&1 | { grep -v '^ninja: no work\|Re-checking globbed' || true; } >&2
 }
