@@ -1,0 +1,61 @@
+"""The manual stays true: its commands run, print what it quotes, and its links lead somewhere."""
+
+import os
+import re
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+PROGRAM = Path(os.environ["OVERLAPSIM"])
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks_in(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```$", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+def anchors_in(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+class Manual(unittest.TestCase):
+    def follow(self, name):
+        """Runs each `sh` block in one folder. Each line of a `text` block is from the output of the one before."""
+        environment = {**os.environ, "PATH": f"{PROGRAM.parent}:{os.environ['PATH']}"}
+        quoted = 0
+        with tempfile.TemporaryDirectory() as folder:
+            for language, block in blocks_in(ROOT / "docs" / name):
+                if language == "sh":
+                    done = subprocess.run(["bash", "-ec", block], cwd=folder, env=environment, capture_output=True,
+                                          text=True)
+                    self.assertEqual(done.returncode, 0, block + done.stderr)
+                elif language == "text":
+                    for line in block.splitlines():
+                        self.assertIn(line, done.stdout.splitlines())
+                        quoted += 1
+        self.assertGreater(quoted, 0)
+
+    def test_the_tutorial_runs_as_written(self):
+        self.follow("tutorial.md")
+
+    def test_a_model_and_a_platform_are_added_as_written(self):
+        self.follow("extending.md")
+
+    def test_the_librarys_example_is_the_program_that_is_built_against_the_package(self):
+        self.assertIn(("cpp", (ROOT / "tests/package/main.cpp").read_text()), blocks_in(ROOT / "docs/library.md"))
+
+    def test_the_readme_lists_every_page(self):
+        for page in PAGES[1:]:
+            self.assertIn(f"(docs/{page.name})", PAGES[0].read_text())
+
+    def test_every_link_within_the_project_has_its_file_and_heading(self):
+        for page in PAGES:
+            for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+                with self.subTest(f"{page.name}: {target}#{anchor}"):
+                    path = page.parent / target if target else page
+                    self.assertTrue(path.exists())
+                    if anchor:
+                        self.assertIn(anchor, anchors_in(path))
