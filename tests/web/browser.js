@@ -59,12 +59,13 @@ export class Session {
   }
 
   /** `faults` collects the page's errors, and its requests for anything but itself. */
-  async open({ url }, options = {}) {
+  async open({ url }, { initScript, ...options } = {}) {
     const page = await this.browser.newPage({ viewport: { width: 1200, height: 900 }, ...options });
     const faults = [];
     page.on('pageerror', (error) => faults.push(error.stack));
     page.on('console', (message) => message.type() === 'error' && faults.push(message.text()));
     page.on('request', (request) => request.url() !== url && faults.push(`request for ${request.url()}`));
+    if (initScript) await page.addInitScript(initScript);
     await page.goto(url);
     await settle(page);
     return { page, faults };
@@ -74,16 +75,4 @@ export class Session {
 /** Waits until what has been asked for is drawn. */
 export function settle(page) {
   return page.evaluate(() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done))));
-}
-
-/** Kernels of 3 us, each of which is followed by an all-reduce of 1 us. */
-export function longGraph(slices) {
-  const ops = Array.from({ length: slices }, (_, index) => ({
-    id: `op${index}`,
-    kind: index % 2 === 0 ? 'compute' : 'all-reduce',
-    duration_us: index % 2 === 0 ? 3 : 1,
-    ...(index % 2 === 1 && { bytes: 1000 }),
-    ...(index > 0 && { after: `op${index - 1}` }),
-  }));
-  return { ranks: 2, ops };
 }

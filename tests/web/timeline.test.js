@@ -1,0 +1,166 @@
+import assert from 'node:assert/strict';
+
+import { settle } from './browser.js';
+import { drawnTexts, opacityAt, placeOfText } from './canvas_spy.js';
+import { SMALL_GRAPH, longGraph } from './graphs.js';
+import { detailsOnHover, pageTests, readDetails } from './harness.js';
+
+const WHOLE_STEP = '0 ns to 10.0 ms (10.0 ms)';
+
+async function timelineOf(page) {
+  const canvas = page.locator('.tracks canvas');
+  await canvas.scrollIntoViewIfNeeded();
+  await settle(page);
+  return {
+    canvas,
+    range: () => page.locator('.range').textContent(),
+    press: (name) => page.getByRole('button', { name }).click(),
+    pinned: () => readDetails(page.locator('.pinned')),
+  };
+}
+
+pageTests('a timeline', (test) => {
+  test('explains a slice on hover, and pins it on a click', async (session, open) => {
+    const page = await open(session.reportOfGraph(SMALL_GRAPH), { deviceScaleFactor: 2 });
+    const { canvas, pinned } = await timelineOf(page);
+    const position = await placeOfText(canvas, 'reduce');
+    const details = await detailsOnHover(canvas, position);
+    const { title, role, layer, start, length } = details;
+    assert.deepEqual([title, role, layer, start, length], ['reduce', 'comm', '0', '4.00 ms', '2.00 ms']);
+    assert.equal(details['critical path'], 'yes');
+    assert.equal((await detailsOnHover(canvas, await placeOfText(canvas, 'beside')))['critical path'], 'no');
+
+    await canvas.click({ position });
+    assert.deepEqual(await pinned(), details);
+    await page.keyboard.press('Escape');
+    assert.equal(await page.locator('.pinned').textContent(), '');
+  });
+
+  test('marks the gap in which communication is exposed', async (session, open) => {
+    const { canvas } = await timelineOf(await open(session.reportOfGraph(SMALL_GRAPH)));
+    const tail = await placeOfText(canvas, 'tail');
+    const gap = { x: tail.x - 40, y: tail.y };
+    assert.deepEqual(await detailsOnHover(canvas, gap), {
+      title: 'exposed communication',
+      start: '5.00 ms',
+      length: '1.00 ms',
+    });
+    assert.equal(await opacityAt(canvas, gap), 1);
+  });
+
+  test('zooms and pans by buttons and keys, and stays within the step', async (session, open) => {
+    const page = await open(session.reportOfGraph(SMALL_GRAPH));
+    const { canvas, range, press } = await timelineOf(page);
+    assert.equal(await range(), WHOLE_STEP);
+    await press('Zoom in');
+    assert.equal(await range(), '2.50 ms to 7.50 ms (5.00 ms)');
+
+    // A key pans by a fifth of the view.
+    const tracks = page.locator('.tracks');
+    await tracks.press('ArrowRight');
+    assert.equal(await range(), '3.50 ms to 8.50 ms (5.00 ms)');
+    await tracks.press('ArrowRight');
+    await tracks.press('ArrowRight');
+    assert.equal(await range(), '5.00 ms to 10.0 ms (5.00 ms)');
+    await settle(page);
+    assert.ok(!(await drawnTexts(canvas)).some(({ text }) => text === 'proj'));
+
+    // Layer 0 takes the first 6 ms, and the view adds 2% on each side.
+    await press('One layer');
+    assert.match(await range(), /\(6\.24 ms\)/);
+    await press('Whole step');
+    await press('Zoom out');
+    assert.equal(await range(), WHOLE_STEP);
+  });
+
+  test('zooms about the pointer, pans by a drag, and leaves the plain wheel to the page', async (session, open) => {
+    const page = await open(session.reportOfGraph(SMALL_GRAPH), { viewport: { width: 1200, height: 600 } });
+    const { canvas, range, press } = await timelineOf(page);
+    const position = await placeOfText(canvas, 'beside');
+    await canvas.dblclick({ position });
+    assert.match(await range(), /\(2\.50 ms\)/);
+    assert.equal((await detailsOnHover(canvas, { ...position, x: position.x + 1 })).title, 'beside');
+
+    // `beside` starts under the pointer, and follows it.
+    await settle(page);
+    const before = await placeOfText(canvas, 'beside');
+    await canvas.dragTo(canvas, { sourcePosition: position, targetPosition: { ...position, x: position.x + 100 } });
+    await settle(page);
+    assert.equal(Math.round((await placeOfText(canvas, 'beside')).x - before.x), 100);
+
+    await press('Whole step');
+    await canvas.hover({ position });
+    await page.keyboard.down('Control');
+    await page.mouse.wheel(0, -100);
+    await page.keyboard.up('Control');
+    await page.locator('.range', { hasNotText: WHOLE_STEP }).waitFor();
+
+    const [zoomed, scrolled] = [await range(), await page.evaluate(() => scrollY)];
+    await page.mouse.wheel(0, 100);
+    await page.waitForFunction((from) => scrollY > from, scrolled);
+    assert.equal(await range(), zoomed);
+  });
+
+  test('finds slices by name, and steps through them', async (session, open) => {
+    const page = await open(session.reportOfGraph(SMALL_GRAPH));
+    const { pinned } = await timelineOf(page);
+    const box = page.getByLabel('Find by name');
+    // `beside` and `reduce`: 1 + 2 ms.
+    await box.fill('D');
+    assert.equal(await page.locator('.found').textContent(), '2 slices, 3.00 ms');
+    for (const name of ['beside', 'reduce', 'beside']) {
+      await box.press('Enter');
+      assert.equal((await pinned()).title, name);
+    }
+    await page.locator('.tracks').press('n');
+    assert.equal((await pinned()).title, 'tail');
+    await box.fill('absent');
+    assert.equal(await page.locator('.found').textContent(), 'no match');
+  });
+
+  test('draws only the ranks that are scrolled into view', async (session, open) => {
+    const ranks = 60;
+    const ops = Array.from({ length: ranks }, (_, rank) => ({
+      id: `on rank ${rank}`,
+      kind: 'compute',
+      duration_us: 1000 - rank,
+      ranks: [rank],
+    }));
+    const page = await open(session.reportOfGraph({ ranks, ops }));
+    const { canvas } = await timelineOf(page);
+    const names = async () => (await drawnTexts(canvas)).map(({ text }) => text).filter((text) => /^on /.test(text));
+    assert.ok((await names()).includes('on rank 0'));
+    assert.ok((await names()).length < ranks / 2);
+
+    await page.locator('.tracks').evaluate((tracks) => (tracks.scrollTop = tracks.scrollHeight));
+    await settle(page);
+    assert.ok(!(await names()).includes('on rank 0'));
+    assert.equal((await detailsOnHover(canvas, await placeOfText(canvas, 'on rank 59'))).length, '941 us');
+  });
+
+  test('draws 100,000 slices in a few calls, with each pixel as opaque as it is full', async (session, open) => {
+    const page = await open(session.reportOfGraph(longGraph(100_000)));
+    const { canvas, press } = await timelineOf(page);
+    // A pixel holds about 50 turns of 3 us of compute and 1 us of communication.
+    for (const [label, share] of Object.entries({ compute: 0.75, comm: 0.25 })) {
+      const { y } = await placeOfText(canvas, label);
+      const opacities = await Promise.all([500, 502].map((x) => opacityAt(canvas, { x, y })));
+      // The lesser, since one of the two may lie on a line of the grid.
+      assert.ok(Math.abs(Math.min(...opacities) - share) < 0.03, `${label}: ${opacities}`);
+    }
+
+    // From the whole step down to a dozen slices, no frame takes more than a few calls for each column of pixels.
+    const { width } = await canvas.boundingBox();
+    for (let zoom = 0; zoom < 13; zoom++) {
+      await page.evaluate(() => (window.canvasCalls = 0));
+      await press('Zoom in');
+      await settle(page);
+      const calls = await page.evaluate(() => window.canvasCalls);
+      assert.ok(calls > 0 && calls < 3 * width, `${calls} calls`);
+    }
+    assert.ok((await drawnTexts(canvas)).some(({ text }) => text === 'op50000'));
+
+    await page.getByLabel('Find by name').fill('op');
+    assert.equal(await page.locator('.found').textContent(), '100,000 slices, 200 ms');
+  });
+});
