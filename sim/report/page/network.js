@@ -1,4 +1,4 @@
-// One level of the network, with the mean load on each direction of each link.
+// The levels of the network, with the mean load on each direction of each link.
 
 /** @typedef {{ from: number, to: number, load: number, rails: { rail: number, load: number }[] }} Link */
 /** @typedef {{ level: NetworkLevel, copy: LevelCopy, links: Map<string, Link>, fullScale: number }} LevelView */
@@ -87,11 +87,24 @@ function levelSummary(level) {
 }
 
 /** @param {NetworkLevel} level */
-function networkFigure(level) {
+function busiestLoad({ copies }) {
+  return largest([0, ...copies.map((copy) => largest(copy.load))]);
+}
+
+/** @param {NetworkFigure} figure */
+function networkFigure({ levels }) {
+  // One scale serves every level and copy, so that they can be compared.
+  const fullScale = Math.min(1, roundCeiling(largest([0.001, ...levels.map(busiestLoad)])));
+  const panels = levels.map((level) => levelPanel(level, fullScale));
+  return html('div', { class: 'panels' }, panels);
+}
+
+/**
+ * @param {NetworkLevel} level
+ * @param {number} fullScale The load at the end of the colour scale.
+ */
+function levelPanel(level, fullScale) {
   const { copies } = level;
-  const busiest = largest(copies.map((copy) => largest(copy.load)));
-  // One scale serves every copy, so that they can be compared.
-  const fullScale = busiest > 0 ? Math.min(1, roundCeiling(Math.max(busiest, 0.001))) : 1;
   const drawing = html('div', { class: 'drawing' });
   let [copy] = copies;
   /** @type {number | undefined} */
@@ -125,7 +138,7 @@ function networkFigure(level) {
       ...(level.rails > 1 ? [railPicker] : []),
     ]),
     drawing,
-    legend([scale, [`busiest link: ${formatShare(Math.max(0, busiest))}`]]),
+    legend([scale, [`busiest link: ${formatShare(busiestLoad(level))}`]]),
     ...notes(level.note),
   ]);
 }

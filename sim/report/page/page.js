@@ -1,5 +1,7 @@
 // The page: the answer, the sections in order, and where it came from.
 
+const LONGEST_UNBROKEN_CELL = 30;
+
 function showPage() {
   /** @type {Page} */
   const page = JSON.parse(document.getElementById('data')?.textContent ?? '');
@@ -25,7 +27,7 @@ function showPage() {
 function navigationOf(sections) {
   // A heading may go on to give its finding: "Bottleneck: compute, for 66% of the critical path".
   const links = sections.flatMap(({ heading }, index) =>
-    heading ? [html('a', { href: `#section-${index}` }, [heading.split(/[:,] | \(/)[0]])] : [],
+    heading ? [html('a', { href: `#section-${index}`, title: heading }, [heading.split(/[:,;] | \(/)[0]])] : [],
   );
   return html('nav', { 'aria-label': 'Sections' }, links);
 }
@@ -56,7 +58,7 @@ function blockOf(block) {
     case 'memory':
       return memoryFigure(block);
     case 'network':
-      return html('div', { class: 'panels' }, block.levels.map(networkFigure));
+      return networkFigure(block);
     case 'whatif':
       return whatIfFigure(block);
     case 'sweep':
@@ -68,9 +70,14 @@ function blockOf(block) {
 
 /** @param {TextTable} table */
 function textTable({ alignment, headings, rows }) {
+  /** @type {(text: string, column: number) => string} */
+  const classOf = (text, column) => {
+    if (alignment[column] === 'r') return 'number';
+    return text.length > LONGEST_UNBROKEN_CELL ? 'prose' : 'text';
+  };
   /** @type {(tag: 'th' | 'td', cells: string[]) => HTMLElement} */
   const rowOf = (tag, cells) => {
-    const nodes = cells.map((text, column) => html(tag, alignment[column] === 'r' ? { class: 'number' } : {}, [text]));
+    const nodes = cells.map((text, column) => html(tag, { class: classOf(text, column) }, [text]));
     return html('tr', {}, nodes);
   };
   const head = headings.length > 0 ? [html('thead', {}, [rowOf('th', headings)])] : [];

@@ -3,7 +3,7 @@
 /** @typedef {{ label: string, unit: Unit, low: number, high: number, isLog: boolean }} Axis */
 
 /** An axis whose ends are further apart than this factor is logarithmic. */
-const WIDEST_LINEAR_RANGE = 20;
+const WIDEST_LINEAR_RANGE = 10;
 
 /**
  * Round values between two ends, evenly spaced.

@@ -120,6 +120,10 @@ class SweepPlot {
   details(id) {
     const { columns, rows } = this.figure;
     const facts = columns.map((column, index) => [column.label, sweepCellText(rows[id][index], column)]);
-    return { title: this.front.has(id) ? 'On the front' : '', facts: facts.filter(([, text]) => text) };
+    return {
+      title: this.front.has(id) ? 'On the front' : '',
+      facts: facts.filter(([, text]) => text && text.length <= LONGEST_UNBROKEN_CELL),
+      lines: facts.filter(([, text]) => text.length > LONGEST_UNBROKEN_CELL).map((fact) => fact.join(': ')),
+    };
   }
 }

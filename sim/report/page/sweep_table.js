@@ -11,8 +11,8 @@ class SweepTable {
   constructor(figure, front) {
     this.figure = figure;
     this.front = front;
-    /** Every row, in the table's order. */
-    this.order = indices(figure.rows.length);
+    /** Every row, in the table's order. The front comes first until a column is sorted. */
+    this.order = [...front, ...indices(figure.rows.length).filter((row) => !front.has(row))];
     this.shown = this.order;
     this.page = 0;
     /** @type {number | undefined} */
@@ -125,7 +125,11 @@ class SweepTable {
   /** @param {number} row */
   rowElement(row) {
     const mark = this.front.has(row) ? [html('span', { role: 'img', 'aria-label': 'on the front' }, ['●'])] : [];
-    const cells = this.textsOf(row).map((text, column) => html('td', this.cellAttributes[column], [text]));
+    const cells = this.textsOf(row).map((text, column) =>
+      html('td', { ...this.cellAttributes[column], ...(text.length > LONGEST_UNBROKEN_CELL && { title: text }) }, [
+        text,
+      ]),
+    );
     if (this.front.size > 0) cells.unshift(html('td', {}, mark));
     const node = html('tr', { 'aria-current': String(row === this.selected) }, cells);
     node.addEventListener('pointerenter', () => this.onPoint(row));

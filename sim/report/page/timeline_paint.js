@@ -1,7 +1,7 @@
 // Draws one frame of a timeline: the rows in view, their labels, and the axis.
 
 const AXIS_HEIGHT = 22;
-const SLICE_HEIGHT = 21;
+const SLICE_HEIGHT = 19;
 const SLICE_INSET = 3;
 /** A narrower span is only part of its strip. */
 const NARROWEST_OUTLINED = 5;
@@ -98,6 +98,10 @@ class TimelineFrame {
       context.fillStyle = colour('muted');
       if (x + 4 + context.measureText(label).width < this.width) context.fillText(label, x + 4, AXIS_HEIGHT / 2);
     }
+    // Some systems hide their scroll bars.
+    const hasMore = this.rows.at(-1) !== this.timeline.rows.at(-1);
+    context.fillStyle = colour('accent');
+    if (hasMore) context.fillText('more below ↓', 8 - this.gutter, AXIS_HEIGHT / 2);
     context.fillStyle = colour('line');
     context.fillRect(-this.gutter, AXIS_HEIGHT - 1, this.gutter + this.width, 1);
   }

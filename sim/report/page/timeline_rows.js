@@ -7,7 +7,7 @@
 /** @typedef {TrackRow | ExposedRow | LoadRow | RowPlace & { kind: 'run' | 'rank' }} Row */
 /** @typedef {{ row: TrackRow, index: number }} Slice */
 
-const ROW_HEIGHTS = { run: 26, rank: 22, track: 30, exposed: 16, load: 24 };
+const ROW_HEIGHTS = { run: 24, rank: 22, track: 27, exposed: 16, load: 21 };
 
 /**
  * The runs take turns, a rank at a time, so that what is to be compared stands together.

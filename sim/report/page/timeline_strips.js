@@ -3,6 +3,9 @@
 
 /** @typedef {{ start: number, span: number }} Stretch */
 
+/** The least opacity of a column with anything in it, so that a lone short op can be found. */
+const FAINTEST = 0.12;
+
 /**
  * For each column, the sum over the spans of the share that each covers times each of its four weights.
  * @param {Spans} spans
@@ -70,7 +73,7 @@ class StripSheet {
       pixels[at] = sums[at] / covered;
       pixels[at + 1] = sums[at + 1] / covered;
       pixels[at + 2] = sums[at + 2] / covered;
-      pixels[at + 3] = isFlag ? 255 : 255 * covered;
+      pixels[at + 3] = isFlag ? 255 : 255 * Math.max(covered, FAINTEST);
     }
     this.strips.push({ top, height, pixels });
   }
