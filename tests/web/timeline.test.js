@@ -101,6 +101,22 @@ pageTests('a timeline', (test) => {
     assert.equal(await range(), zoomed);
   });
 
+  test('zooms by a pinch', async (session, open) => {
+    const page = await open(session.reportOfGraph(SMALL_GRAPH), { hasTouch: true });
+    const { canvas, range } = await timelineOf(page);
+    const y = (await canvas.boundingBox()).y + 50;
+    const device = await page.context().newCDPSession(page);
+    const touch = (type, xs) =>
+      device.send('Input.dispatchTouchEvent', { type, touchPoints: xs.map((x, id) => ({ id, x, y })) });
+    await touch('touchStart', [600, 700]);
+    await touch('touchMove', [600, 750]);
+    await touch('touchMove', [600, 800]);
+    await touch('touchEnd', []);
+    await settle(page);
+    // The fingers end twice as far apart.
+    assert.match(await range(), /\(5\.00 ms\)/);
+  });
+
   test('finds slices by name, and steps through them', async (session, open) => {
     const page = await open(session.reportOfGraph(SMALL_GRAPH));
     const { pinned } = await timelineOf(page);

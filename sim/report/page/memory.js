@@ -35,14 +35,18 @@ function memoryBetween({ time, size }, from, to) {
  */
 function drawMemoryUse(context, area, figure) {
   const pixel = area.x.high / area.width;
+  // One path each, since separate columns show seams where they do not fall on whole pixels.
+  const [below, edge] = [new Path2D(), new Path2D()];
   for (let column = 0; column < area.width; column++) {
     const { least, most } = memoryBetween(figure, column * pixel, (column + 1) * pixel);
     const [low, high] = [least, most].map((size) => area.pointAt(0, size).y);
-    context.fillStyle = colour('memory-area');
-    context.fillRect(area.left + column, low, 1, area.bottom - low);
-    context.fillStyle = colour('accent');
-    context.fillRect(area.left + column, high - 0.75, 1, low - high + 1.5);
+    below.rect(area.left + column, low, 1, area.bottom - low);
+    edge.rect(area.left + column, high - 0.75, 1, low - high + 1.5);
   }
+  context.fillStyle = colour('memory-area');
+  context.fill(below);
+  context.fillStyle = colour('accent');
+  context.fill(edge);
 }
 
 /**

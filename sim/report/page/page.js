@@ -20,6 +20,8 @@ function showPage() {
     html('footer', {}, [html('code', {}, [page.command]), html('p', {}, [page.program])]),
   );
   addEventListener('scroll', hideTooltip, { capture: true, passive: true });
+  // Paper has a width of its own, and printing tells no resize observer.
+  matchMedia('print').addEventListener('change', paintAllSurfaces);
   repaintOnNewResolution();
 }
 

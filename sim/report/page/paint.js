@@ -15,7 +15,7 @@ const ROLE_FILLS = {
   comm: { colour: 'comm' },
   'host copy': { colour: 'host-copy', texture: 'rules' },
   codec: { colour: 'codec', texture: 'bars' },
-  host: { colour: 'host' },
+  host: { colour: 'host', texture: 'dots' },
   wait: { colour: 'wait' },
 };
 

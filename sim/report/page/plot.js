@@ -102,13 +102,18 @@ class PlotArea {
       context.fillText(formatTick(tick, y.unit), left - 6, level, left - 6);
     }
     context.textAlign = 'center';
+    let taken = 0;
     for (const tick of ticksOf(x, width / 64)) {
       const place = Math.round(this.pointAt(tick, y.low).x);
       const label = formatTick(tick, x.unit);
       context.fillStyle = colour('grid');
       context.fillRect(place, top, 1, height);
+      const half = context.measureText(label).width / 2;
+      const middle = Math.min(place, right + 12 - half);
+      if (middle - half < taken) continue;
+      taken = middle + half + 6;
       context.fillStyle = colour('muted');
-      context.fillText(label, Math.min(place, right + 12 - context.measureText(label).width / 2), bottom + 13);
+      context.fillText(label, middle, bottom + 13);
     }
     context.fillStyle = colour('line');
     context.fillRect(left, bottom, width, 1);

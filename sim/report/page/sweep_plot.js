@@ -17,11 +17,13 @@ class SweepPlot {
     const all = indices(figure.columns.length);
     const flags = all.filter((column) => figure.columns[column].unit === 'flag' && this.valuesOf(column).length > 1);
     // With no front to show, time is best seen against what was swept.
-    const sweptNumber = front.size === 0 ? flags.find((column) => this.numbers[column]) : undefined;
-    this.axes = { ...frontAxes, x: sweptNumber ?? frontAxes.x };
+    const swept = flags.filter((column) => front.size === 0 && this.numbers[column]);
+    swept.sort((a, b) => this.valuesOf(b).length - this.valuesOf(a).length);
+    this.axes = { ...frontAxes, x: swept.at(0) ?? frontAxes.x };
     const groupable = flags.filter((column) => this.valuesOf(column).length <= MARKER_SHAPES.length);
     /** The column whose values have a marker each. @type {number | undefined} */
-    this.grouping = groupable.find((column) => column !== this.axes.x);
+    this.grouping =
+      groupable.find((column) => !this.numbers[column]) ?? groupable.find((column) => column !== this.axes.x);
 
     /** @type {Scatter} */
     this.scatter = new Scatter(

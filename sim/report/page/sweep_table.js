@@ -11,8 +11,11 @@ class SweepTable {
   constructor(figure, front) {
     this.figure = figure;
     this.front = front;
-    /** Every row, in the table's order. The front comes first until a column is sorted. */
-    this.order = [...front, ...indices(figure.rows.length).filter((row) => !front.has(row))];
+    const all = indices(figure.rows.length);
+    const { axes } = figure;
+    const plotted = all.filter((row) => axes && figure.rows[row][axes.x] !== null && figure.rows[row][axes.y] !== null);
+    /** Every row, in the table's order. At first that is the front, the other results, and the rest. */
+    this.order = [...new Set([...front, ...plotted, ...all])];
     this.shown = this.order;
     this.page = 0;
     /** @type {number | undefined} */
@@ -26,9 +29,10 @@ class SweepTable {
     /** @type {(rows: number[]) => void} */
     this.onFilter = () => {};
 
-    this.cellAttributes = figure.columns.map((_, column) => ({
-      class: columnAmounts(figure, column) ? 'number' : 'text',
-    }));
+    this.cellAttributes = figure.columns.map(({ unit }, column) => {
+      const isProse = unit === 'text' && figure.rows.some((row) => `${row[column]}`.length > LONGEST_UNBROKEN_CELL);
+      return { class: isProse ? 'clipped' : columnAmounts(figure, column) ? 'number' : 'text' };
+    });
     /** @type {HTMLElement[]} */
     this.headings = figure.columns.map(({ label }, column) =>
       html('th', this.cellAttributes[column], [button(label, () => this.sortBy(column))]),

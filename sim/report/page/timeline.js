@@ -179,5 +179,5 @@ function timelineLegend(runs) {
     entries.push([lineSwatch('ink', 3), 'critical path']);
   }
   if (runs.some((run) => run.loads.length > 0)) entries.push([fillSwatch({ colour: 'load' }), 'load, 0 to 100%']);
-  return legend(entries);
+  return legend([...entries, ['paler: partly idle']]);
 }

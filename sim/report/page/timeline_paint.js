@@ -90,13 +90,17 @@ class TimelineFrame {
 
   drawAxis() {
     const { context, view } = this;
+    let taken = 0;
     for (const time of this.ticks) {
       const x = Math.round(this.xOf(time, view.start));
       context.fillStyle = colour('grid');
       context.fillRect(x, 4, 1, this.height);
       const label = formatTick(time, 'time');
+      const end = x + 4 + context.measureText(label).width;
+      if (x < taken || end > this.width) continue;
+      taken = end;
       context.fillStyle = colour('muted');
-      if (x + 4 + context.measureText(label).width < this.width) context.fillText(label, x + 4, AXIS_HEIGHT / 2);
+      context.fillText(label, x + 4, AXIS_HEIGHT / 2);
     }
     // Some systems hide their scroll bars.
     const hasMore = this.rows.at(-1) !== this.timeline.rows.at(-1);
@@ -155,14 +159,17 @@ class TimelineFrame {
     const { sheet, search } = this.timeline;
     const stretch = this.stretchOf(run);
     const paints = run.roles.map((role) => paintOf(ROLE_FILLS[role].colour));
-    const [ink, dimmed, found] = ['ink', 'dimmed', 'accent'].map(paintOf);
+    const [ink, dimmed] = ['ink', 'dimmed'].map(paintOf);
     const matches = search.matches.get(run);
     const { name, role, critical } = track;
     const body = { top: top + SLICE_INSET, height: SLICE_HEIGHT };
     sheet.add(track, stretch, body, (i) => (!matches || matches[name[i]] ? paints[role[i]] : dimmed));
     sheet.add(track, stretch, { top: body.top + SLICE_HEIGHT + 1, height: 3 }, (i) => (critical[i] ? ink : undefined));
-    if (matches)
-      sheet.add(track, stretch, { top, height: 3, isFlag: true }, (i) => (matches[name[i]] ? found : undefined));
+    if (!matches) return;
+    // However short a match is, it shows in full colour along the top.
+    sheet.add(track, stretch, { ...body, height: 6, isFlag: true }, (i) =>
+      matches[name[i]] ? paints[role[i]] : undefined,
+    );
   }
 
   /** @param {TrackRow} row */
@@ -196,12 +203,14 @@ class TimelineFrame {
     context.fillRect(0, floor - room, width, room);
     const means = meanLoads(load, run, this.stretchOf(run), Math.ceil(width));
     context.fillStyle = colour('load');
+    const bars = new Path2D();
     let from = 0;
     for (let x = 1; x <= means.length; x++) {
       if (x < means.length && Math.abs(means[x] - means[from]) < 0.005) continue;
-      if (means[from] > 0) context.fillRect(from, floor, x - from, -room * Math.min(1, means[from]));
+      if (means[from] > 0) bars.rect(from, floor, x - from, -room * Math.min(1, means[from]));
       from = x;
     }
+    context.fill(bars);
   }
 
   drawPin() {

@@ -114,7 +114,7 @@ class TimeView {
    */
   zoom(factor, anchor = 0.5) {
     const span = this.allowedSpan(this.span / factor);
-    this.show(this.start + anchor * (this.span - span), span);
+    this.show(this.start + clamp(anchor, 0, 1) * (this.span - span), span);
   }
 
   /** @param {number} widths */

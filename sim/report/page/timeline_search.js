@@ -36,7 +36,7 @@ class SliceSearch {
         }
         if (count > before) ranks++;
       }
-      const over = ranks > 1 ? `, summed over the ${formatCount(ranks)} ranks drawn` : '';
+      const over = ranks > 1 ? `, summed over ${formatCount(ranks)} of the ranks drawn` : '';
       const total = count > 0 ? `${counted(count, 'slice')}, ${formatTime(time)}${over}` : 'no match';
       return run.label ? `${run.label}: ${total}` : total;
     });
