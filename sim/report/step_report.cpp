@@ -105,15 +105,17 @@ std::string busy_resources(const Result& result) {
 Section bottleneck(const Result& result, const std::vector<OpRow>& rows) {
   if (result.step() == Duration{0}) return {};
   const Graph& graph = result.job.graph;
-  EnumMap<Bound, Duration> by_bound;
-  for (const SliceId id : result.critical_path) by_bound[result.timeline[id].bound] += result.timeline[id].length();
-  const Bound bound = std::ranges::max(all_of_enum<Bound>(), {}, [&](Bound each) { return by_bound[each]; });
-  const OpRow longest = std::ranges::max(rows, {}, &OpRow::on_critical_path);
-
   constexpr EnumMap<Bound, std::string_view> causes{{"compute", "HBM bandwidth", "the host link", "link bandwidth",
                                                      "launch and network latency", "ops of a given duration"}};
-  Section section{fmt::format("Bottleneck: {}, for {} of the critical path", causes[bound],
-                              percent(share_of_step(result, by_bound[bound])))};
+  std::map<std::string_view, Duration> by_cause;
+  for (const SliceId id : result.critical_path) {
+    const Slice& slice = result.timeline[id];
+    by_cause[graph[slice.op].role == Role::host ? "the host" : causes[slice.bound]] += slice.length();
+  }
+  const auto& [cause, time] = *std::ranges::max_element(by_cause, {}, [](const auto& entry) { return entry.second; });
+  const OpRow longest = std::ranges::max(rows, {}, &OpRow::on_critical_path);
+
+  Section section{fmt::format("Bottleneck: {}, for {} of the critical path", cause, percent(share_of_step(result, time)))};
   section.add(fmt::format("The op with the most time on the path is {} ({}).", abridged(graph.names[longest.name]),
                           to_text(longest.on_critical_path)));
   const auto& exposed = result.budget.exposed_by_name;

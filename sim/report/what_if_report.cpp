@@ -17,8 +17,14 @@ std::string verdict(const WhatIf& study) {
   if (best == nullptr && !given.fits) return "The job does not fit in memory under any strategy.";
   if (best == nullptr || (given.fits && study.speedup(*best) < noticeable))
     return "No strategy is faster than the command as given.";
-  return fmt::format("The fastest strategy that can run is {}: {}, {:.2f} times the speed.", best->label,
-                     to_text(best->step), study.speedup(*best));
+  const auto is_a_close_part = [&](const WhatIfRow& row) {
+    const bool is_part = best->label.starts_with(row.label + '+') || best->label.ends_with('+' + row.label);
+    return is_part && row.fits && row.step < 1.01 * best->step;
+  };
+  const auto simpler = std::ranges::find_if(study.rows, is_a_close_part);
+  return fmt::format("The fastest strategy that can run is {}: {}, {:.2f} times the speed.{}", best->label,
+                     to_text(best->step), study.speedup(*best),
+                     simpler != study.rows.end() ? fmt::format(" {} alone is within 1% of that.", simpler->label) : "");
 }
 
 }  // namespace

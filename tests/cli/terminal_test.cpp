@@ -34,6 +34,10 @@ TEST_CASE("the report draws one layer, with the collective that nothing hides") 
   CHECK_THAT(report, Contains("Timeline of layer 2 (") && Contains("[gate_up_proj") && Contains("^^^"));
 }
 
+TEST_CASE("a step that waits for its launches blames the host") {
+  CHECK_THAT(run("decode --model gpt2 --batch-size 1 --scale host=1000").out, Contains("Bottleneck: the host"));
+}
+
 TEST_CASE("colour goes only to a screen that has it, and changes no word") {
   const auto shown = [](Screen screen, const std::string& command) {
     std::ostringstream both;
