@@ -4,6 +4,7 @@
 #include <numeric>
 #include <vector>
 
+#include <boost/locale/utf.hpp>
 #include <fmt/core.h>
 
 #include "sim/core/error.hpp"
@@ -17,6 +18,13 @@ char lower(char letter) { return letter >= 'A' && letter <= 'Z' ? static_cast<ch
 char folded(char letter) { return letter == '_' || letter == ' ' ? '-' : lower(letter); }
 bool is_digit(char letter) { return letter >= '0' && letter <= '9'; }
 bool continues_character(char byte) { return (static_cast<unsigned char>(byte) & 0xc0U) == 0x80U; }
+
+/// The C1 controls, which terminals obey; Unicode's line breaks; and the overrides and isolates that reorder the rest
+/// of a line.
+bool steers_the_display(std::uint32_t point) {
+  return (point >= 0x80 && point < 0xa0) || (point >= 0x2028 && point <= 0x202e) ||
+         (point >= 0x2066 && point <= 0x2069);
+}
 
 std::size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<std::size_t> row(b.size() + 1);
@@ -56,18 +64,21 @@ std::string_view trimmed(std::string_view text) {
 bool same_name(std::string_view a, std::string_view b) { return std::ranges::equal(a, b, {}, folded, folded); }
 
 std::string printable(std::string_view text) {
+  namespace utf = boost::locale::utf;
   std::string result;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const auto byte = static_cast<unsigned char>(text[i]);
-    const auto next = static_cast<unsigned char>(i + 1 < text.size() ? text[i + 1] : 0);
-    if (byte < 0x20 || byte == 0x7f) {
-      result += fmt::format("\\x{:02x}", byte);
-    } else if (byte == 0xc2 && next >= 0x80 && next < 0xa0) {  // The C1 controls, which terminals obey as well.
-      result += fmt::format("\\u{:04x}", next);
-      ++i;
+  while (!text.empty()) {
+    const char* next = text.data();
+    const utf::code_point point = utf::utf_traits<char>::decode(next, text.data() + text.size());
+    const bool is_character = point != utf::illegal && point != utf::incomplete;
+    const std::string_view bytes = text.substr(0, is_character ? next - text.data() : 1);
+    if (!is_character || point < 0x20 || point == 0x7f) {
+      result += fmt::format("\\x{:02x}", static_cast<unsigned char>(bytes.front()));
+    } else if (steers_the_display(point)) {
+      result += fmt::format("\\u{:04x}", point);
     } else {
-      result += text[i];
+      result += bytes;
     }
+    text.remove_prefix(bytes.size());
   }
   return result;
 }

@@ -32,6 +32,15 @@ TEST_CASE("printable text keeps letters and escapes what drives a terminal") {
   CHECK(printable("\u00b5s") == "\u00b5s");
 }
 
+TEST_CASE("printable text escapes what reorders a line, and bytes that are not UTF-8") {
+  const std::string right_to_left{'\xe2', '\x80', '\xae'};  // U+202E, by its bytes so that it cannot reorder this file.
+  CHECK(printable("a" + right_to_left + "b") == "a\\u202eb");
+  CHECK(printable("\x9b[") == "\\x9b[");
+  CHECK(printable("caf\xe9.json") == "caf\\xe9.json");
+  CHECK(printable("\xe4\xb8") == "\\xe4\\xb8");
+  CHECK(printable("\u4e2d\U0001f600") == "\u4e2d\U0001f600");
+}
+
 TEST_CASE("a long quotation is cut between characters") {
   CHECK(in_quotes("short") == "\"short\"");
   // The limit of 120 bytes falls inside the two bytes of the accented letter.
