@@ -138,6 +138,7 @@ void CsvTable::settle_decimal_mark(const TableKind& kind) {
 }
 
 std::optional<std::size_t> CsvTable::position_of(std::string_view column) const {
+  if (const auto known = positions_.find(column); known != positions_.end()) return known->second;
   std::optional<std::size_t> position;
   for (std::size_t i = 0; i < header_.cells.size(); ++i) {
     if (!same_name(header_.cells[i], column)) continue;
@@ -147,7 +148,7 @@ std::optional<std::size_t> CsvTable::position_of(std::string_view column) const 
     }
     position = i;
   }
-  return position;
+  return positions_[std::string(column)] = position;
 }
 
 std::string_view CsvTable::text(std::size_t row, std::string_view column) const {

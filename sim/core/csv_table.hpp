@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -64,6 +65,7 @@ class CsvTable {
   std::size_t kind_ = 0;
   char delimiter_ = ',';
   CsvRecord header_;
+  mutable std::map<std::string, std::optional<std::size_t>, std::less<>> positions_;  // Of the columns asked for.
   std::vector<CsvRecord> rows_;
   bool shows_decimal_points_ = false;
   bool shows_decimal_commas_ = false;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include <fmt/core.h>
@@ -15,6 +16,9 @@ namespace overlapsim {
 namespace {
 
 using nlohmann::json;
+
+/// A value takes up to 140 bytes of memory and as few as 2 of a file, so the file's size alone bounds too little.
+constexpr std::int64_t most_values = 10'000'000;
 
 /// Finds what the library's own parser would let through (a repeated key, endless nesting) before it builds anything.
 class SyntaxCheck : public json::json_sax_t {
@@ -63,6 +67,9 @@ class SyntaxCheck : public json::json_sax_t {
   };
 
   bool value() {
+    if (++values_ > most_values) {
+      throw InputError(source_, fmt::format("it has more than the limit of {} values", with_commas(most_values)));
+    }
     if (!open_.empty()) ++open_.back().count;
     return true;
   }
@@ -82,6 +89,7 @@ class SyntaxCheck : public json::json_sax_t {
   std::string_view text_;
   std::string_view source_;
   std::vector<Container> open_;
+  std::int64_t values_ = 0;
 };
 
 std::string shown(const json& value) {
@@ -90,11 +98,31 @@ std::string shown(const json& value) {
   return value.is_string() ? "the text " + in_quotes(value.get_ref<const std::string&>()) : value.dump();
 }
 
+/// The same for any two keys that are the `same_name`.
+std::string spelling_of(std::string_view key) {
+  std::string spelling = lowercase(key);
+  std::ranges::replace_if(
+      spelling, [](char letter) { return letter == '_' || letter == ' '; }, '-');
+  return spelling;
+}
+
+using Member = json::object_t::value_type;
+using MemberIndex = std::multimap<std::string, const Member*>;
+
 }  // namespace
 
 struct JsonNode::Document {
   json root;
   std::string source;
+  mutable std::map<const json*, MemberIndex> indexes;  // Of the large objects that have been searched.
+
+  const MemberIndex& index_of(const json& object) const {
+    const auto [entry, is_new] = indexes.try_emplace(&object);
+    if (!is_new) return entry->second;
+    for (const Member& member : object.get_ref<const json::object_t&>())
+      entry->second.emplace(spelling_of(member.first), &member);
+    return entry->second;
+  }
 };
 
 JsonNode::JsonNode(std::shared_ptr<const Document> document, const json& value, std::string pointer)
@@ -102,6 +130,9 @@ JsonNode::JsonNode(std::shared_ptr<const Document> document, const json& value, 
 
 JsonNode JsonNode::parse(std::string_view text, std::string source) {
   if (trimmed(text).empty()) throw InputError(source, "the file is empty");
+  // The library takes a NUL for the end of the text, and would pass over all that follows it.
+  if (text.find('\0') != std::string_view::npos)
+    throw InputError(source, "it is not UTF-8 text: UTF-16, perhaps, or packed", "save it as plain JSON in UTF-8");
   SyntaxCheck check(text, source);
   json::sax_parse(text, &check, json::input_format_t::json, /*strict=*/true, /*ignore_comments=*/true);
   return adopt(json::parse(text, nullptr, /*allow_exceptions=*/true, /*ignore_comments=*/true), std::move(source));
@@ -119,10 +150,18 @@ JsonNode JsonNode::adopt(json document, std::string source) {
 std::optional<JsonNode> JsonNode::find(std::string_view key) const {
   require(is_object(), "an object");
   std::optional<JsonNode> found;
-  for (const auto& [name, value] : value_->get_ref<const json::object_t&>()) {
-    if (!same_name(name, key) || value.is_null()) continue;
+  const auto consider = [&](const Member& member) {
+    if (!same_name(member.first, key) || member.second.is_null()) return;
     if (found) fail(fmt::format("{} appears twice, spelled in two ways", in_quotes(key)), "keep one of them");
-    found = JsonNode(document_, value, fmt::format("{}/{}", pointer_, name));
+    found = JsonNode(document_, member.second, fmt::format("{}/{}", pointer_, member.first));
+  };
+  // Readers look up each of an object's keys in turn, so a search of them all would cost the square of their number.
+  constexpr std::size_t most_searched = 100;
+  if (value_->size() <= most_searched) {
+    std::ranges::for_each(value_->get_ref<const json::object_t&>(), consider);
+  } else {
+    for (auto [entry, end] = document_->index_of(*value_).equal_range(spelling_of(key)); entry != end; ++entry)
+      consider(*entry->second);
   }
   return found;
 }

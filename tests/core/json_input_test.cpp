@@ -80,5 +80,22 @@ TEST_CASE("a file needs a version, and no newer one than the program's") {
   CHECK_THROWS_WITH(parsed("{}").require_version(2), Contains("add \"version\": 2"));
 }
 
+TEST_CASE("a NUL is refused, and does not end the file") {
+  using namespace std::string_view_literals;
+  CHECK_THROWS_WITH(parsed("{}\0{}"sv), StartsWith("f.json: it is not UTF-8 text"));
+  CHECK_THROWS_WITH(parsed("\xff\xfe{\0}\0"sv), Contains("UTF-16"));
+}
+
+TEST_CASE("the keys of a large object match as those of a small one do") {
+  std::string text = R"({"Two Ways": 1, "two_ways": 2, "absent": null)";
+  for (int i = 0; i < 1000; ++i) text += ", \"Key_" + std::to_string(i) + "\": " + std::to_string(i);
+  const JsonNode root = parsed(text + "}");
+  CHECK(root.at("key-700").integer(0, 1000) == 700);
+  CHECK(root.at("key 7").place() == "f.json: /Key_7");
+  CHECK_FALSE(root.find("key"));
+  CHECK_FALSE(root.find("absent"));
+  CHECK_THROWS_WITH(root.find("two-ways"), Contains("appears twice"));
+}
+
 }  // namespace
 }  // namespace overlapsim
