@@ -1,16 +1,11 @@
 #include "traces/chakra_files.hpp"
 
 #include <algorithm>
-#include <array>
 #include <map>
 #include <optional>
 
-#include <boost/iostreams/device/array.hpp>
-#include <boost/iostreams/filter/gzip.hpp>
-#include <boost/iostreams/filtering_streambuf.hpp>
 #include <fmt/core.h>
 
-#include "sim/core/files.hpp"
 #include "sim/core/limits.hpp"
 #include "sim/core/text.hpp"
 #include "sim/core/units.hpp"
@@ -19,8 +14,6 @@ namespace overlapsim::chakra {
 namespace {
 
 namespace fs = std::filesystem;
-
-constexpr std::int64_t most_bytes = 2'000'000'000;
 
 struct FileName {
   std::string prefix;
@@ -96,26 +89,6 @@ std::vector<File> files_in(const fs::path& folder, Warnings& warnings) {
   return by_rank(paths);
 }
 
-std::string unpacked(const std::string& packed, const fs::path& path) {
-  namespace io = boost::iostreams;
-  io::filtering_istreambuf input;
-  input.push(io::gzip_decompressor());
-  input.push(io::array_source(packed.data(), packed.size()));
-  std::string content;
-  std::array<char, 1 << 16> block{};
-  try {
-    while (const std::streamsize count = input.sgetn(block.data(), block.size())) {
-      if (std::ssize(content) + count > most_bytes) {
-        throw InputError(path.string(), "unpacked, it is larger than the limit of " + to_text(Bytes{most_bytes}));
-      }
-      content.append(block.data(), count);
-    }
-  } catch (const std::ios_base::failure&) {
-    throw InputError(path.string(), "its gzip data is cut short or damaged", "copy or write the file again");
-  }
-  return content;
-}
-
 }  // namespace
 
 std::vector<File> find_files(const fs::path& path, Warnings& warnings) {
@@ -131,12 +104,6 @@ std::vector<File> find_files(const fs::path& path, Warnings& warnings) {
   }
   if (const std::optional<FileName> name = parse_name(path)) return {file_at(path, *name)};
   return {};
-}
-
-std::string content_of(const File& file) {
-  std::string content = read_file(file.path, most_bytes);
-  if (content.starts_with("\x1f\x8b")) return unpacked(content, file.path);
-  return content;
 }
 
 }  // namespace overlapsim::chakra

@@ -20,7 +20,4 @@ struct File {
 /// Throws InputError for a folder that does not hold exactly one trace.
 std::vector<File> find_files(const std::filesystem::path& path, Warnings& warnings);
 
-/// Unpacked, if it is gzipped. Throws InputError.
-std::string content_of(const File& file);
-
 }  // namespace overlapsim::chakra

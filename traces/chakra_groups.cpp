@@ -56,6 +56,11 @@ class GroupFinder {
       ranks = rank_range(0, size ? static_cast<int>(size->integer(1, limits::ranks)) : trace_.rank_count());
     }
     world_size_ = std::max(world_size_, ranks.back() + 1);
+    declared_ranks_ += std::ssize(ranks);
+    if (declared_ranks_ > limits::placed_ranks) {
+      entry.fail(
+          fmt::format("with this group they pass the limit of {} ranks in all", with_commas(limits::placed_ranks)));
+    }
     const std::size_t index = add_group(label_of(name), ranks);
     const std::vector<Rank>& members = groups_[index].members;
     for (const Rank rank : members) {
@@ -152,6 +157,7 @@ class GroupFinder {
   const Dimensions& dimensions_;
   Notes& notes_;
   int world_size_;
+  std::int64_t declared_ranks_ = 0;
   std::vector<Group> groups_;
   std::set<std::pair<std::string, std::vector<Rank>>> declarations_;
   std::map<std::string, std::map<Rank, std::size_t>> declared_;  // Disjoint groups may share a name.

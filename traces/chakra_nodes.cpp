@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <deque>
 #include <utility>
 
 #include <fmt/core.h>
 #include <protozero/pbf_reader.hpp>
 
+#include "sim/core/input_stream.hpp"
 #include "sim/core/limits.hpp"
 
 namespace overlapsim::chakra {
@@ -17,6 +19,8 @@ using protozero::pbf_reader;
 using Wire = protozero::pbf_wire_type;
 
 constexpr std::size_t most_nodes = 16'000'000;
+constexpr std::int64_t most_file_bytes = 2'000'000'000;      // Unpacked.
+constexpr std::size_t most_node_bytes = limits::json_bytes;  // One may hold the job's process groups, as JSON.
 constexpr std::string_view damage_fix = "copy or write the file again; a PyTorch trace needs chakra_converter first";
 
 constexpr std::uint32_t varint(std::uint32_t field) { return protozero::tag_and_type(field, Wire::varint); }
@@ -90,19 +94,21 @@ using StreamsByTurn = std::array<std::vector<StreamId>, 2>;
 class FileReader {
  public:
   FileReader(Trace& trace, const File& file, StreamsByTurn& streams)
-      : trace_(trace), file_(file), streams_by_turn_(streams), first_(trace.nodes.size()) {}
+      : trace_(trace),
+        file_(file),
+        input_(file.path, most_file_bytes),
+        streams_by_turn_(streams),
+        first_(trace.nodes.size()) {}
 
   void read() && {
-    const std::string content = content_of(file_);
-    if (content.empty()) throw InputError(file_.path.string(), "the file is empty", damage_fix);
-    rest_ = content;
+    if (!has(1)) throw InputError(file_.path.string(), "the file is empty", damage_fix);
     try {
       for (pbf_reader header = next_message(); header.next(); header.skip()) {
         if (header.tag_and_type() != sized(1) && header.tag_and_type() != sized(2)) {
           throw InputError(file_.path.string(), "it does not start with a Chakra trace's GlobalMetadata", damage_fix);
         }
       }
-      while (!rest_.empty()) read_node(next_message());
+      while (has(1)) read_node(next_message());
     } catch (const protozero::exception&) {
       fail_in_message("is damaged, or is not a Chakra trace");
     }
@@ -123,15 +129,44 @@ class FileReader {
                      damage_fix);
   }
 
+  /// Whether so many bytes are left, which `rest_` then holds.
+  bool has(std::size_t bytes) {
+    constexpr std::size_t block = 1 << 16;
+    while (rest_.size() < bytes && !has_ended_) {
+      buffer_.erase(0, buffer_.size() - rest_.size());
+      const std::size_t kept = buffer_.size();
+      buffer_.resize(kept + block);
+      buffer_.resize(kept + input_.read(std::span(buffer_).subspan(kept)));
+      rest_ = buffer_;
+      has_ended_ = buffer_.size() == kept;
+    }
+    return rest_.size() >= bytes;
+  }
+
+  /// It lasts until more is read.
   pbf_reader next_message() {
+    has(protozero::max_varint_length);
     const char* start = rest_.data();
-    const char* const end = start + rest_.size();
-    const std::uint64_t length = protozero::decode_varint(&start, end);
-    if (std::cmp_greater(length, end - start)) {
+    const std::uint64_t length = protozero::decode_varint(&start, start + rest_.size());
+    rest_.remove_prefix(start - rest_.data());
+    if (!has(std::min<std::uint64_t>(length, most_node_bytes + 1))) {
       fail_in_message(trace_.nodes.size() == first_ ? "is cut short, or is not a Chakra trace" : "is cut short");
     }
-    rest_ = {start + length, end};
-    return {start, length};
+    if (length > most_node_bytes)
+      fail_in_message(fmt::format("has a node longer than the limit of {} MiB", most_node_bytes >> 20));
+    const pbf_reader message(rest_.data(), length);
+    rest_.remove_prefix(length);
+    return message;
+  }
+
+  void add_dependency(NodeId waiting, std::uint64_t awaited) {
+    if (std::ssize(trace_.waits) + std::ssize(dependencies_) >= limits::waits) {
+      throw InputError(
+          file_.path.string(),
+          fmt::format("with this file the trace passes the limit of {} dependencies", with_commas(limits::waits)),
+          "record fewer steps, or run some of the ranks");
+    }
+    dependencies_.emplace_back(waiting, awaited);
   }
 
   void read_node(pbf_reader message) {
@@ -151,7 +186,7 @@ class FileReader {
         case sized(2): name = text_of(message); break;
         case varint(3): node.type = type_of(message.get_uint64()); break;
         case varint(5):
-        case sized(5): each_varint(message, [&](std::uint64_t on) { dependencies_.emplace_back(id, on); }); break;
+        case sized(5): each_varint(message, [&](std::uint64_t on) { add_dependency(id, on); }); break;
         case varint(7): node.duration = microseconds(static_cast<double>(message.get_uint64())); break;
         case sized(8): inputs = message.get_message(); break;
         case sized(10): attributes_.push_back(decode_attribute(message.get_message())); break;
@@ -287,11 +322,14 @@ class FileReader {
 
   Trace& trace_;
   const File& file_;
+  InputStream input_;
   StreamsByTurn& streams_by_turn_;
   std::size_t first_;
-  std::string_view rest_;
+  std::string buffer_;
+  std::string_view rest_;  // The end of `buffer_`, not yet decoded.
+  bool has_ended_ = false;
   std::vector<Attribute> attributes_;  // Of the node being read.
-  std::vector<std::pair<NodeId, std::uint64_t>> dependencies_;
+  std::deque<std::pair<NodeId, std::uint64_t>> dependencies_;
   std::array<std::map<std::pair<double, double>, Queue>, 2> queues_;
 };
 

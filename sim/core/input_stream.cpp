@@ -17,7 +17,7 @@
 namespace overlapsim {
 namespace {
 
-constexpr int gzip_first_byte = 0x1f;  // No text starts with it, and a pipe can show only one byte ahead.
+constexpr std::string_view gzip_magic = "\x1f\x8b";
 constexpr int packed_block_bytes = 1 << 16;
 // Profiler traces pack 10 to 100 times, and one byte repeated packs 1000 times.
 constexpr std::int64_t most_packing = 500;
@@ -39,13 +39,17 @@ struct FileSource : boost::iostreams::source {
   std::int64_t taken = 0;
   std::uintmax_t size = 0;
   ReadProgress progress;
+  std::string ahead;  // Read to tell the format, and not yet handed on: a pipe cannot go back.
 
   std::streamsize read(char* bytes, std::streamsize count) {
-    file.read(bytes, count);
+    const auto early = static_cast<std::streamsize>(ahead.copy(bytes, count));
+    ahead.erase(0, early);
+    file.read(bytes + early, count - early);
     if (file.bad()) throw unreadable(name);
-    taken += file.gcount();
+    const std::streamsize got = early + file.gcount();
+    taken += got;
     if (progress && size > 0) progress(name, std::min(1.0, static_cast<double>(taken) / static_cast<double>(size)));
-    return file.gcount() > 0 ? file.gcount() : -1;
+    return got > 0 ? got : -1;
   }
 };
 
@@ -64,14 +68,17 @@ InputStream::InputStream(const std::filesystem::path& path, std::int64_t most_by
   state_->most_bytes = most_bytes;
   source.name = path.string();
   source.file.open(path, std::ios::binary);
-  const int first = source.file.peek();
-  if (source.file.fail()) throw unreadable(source.name);
+  if (!source.file) throw unreadable(source.name);
+  std::string start(gzip_magic.size(), '\0');
+  start.resize(std::max<std::streamsize>(0, source.read(start.data(), std::ssize(start))));
+  source.ahead = start;
+  source.taken = 0;
   std::error_code no_size;
   const std::uintmax_t size = std::filesystem::file_size(path, no_size);
   if (!no_size && size > static_cast<std::uintmax_t>(most_bytes)) throw too_large(source.name, most_bytes);
   source.size = no_size ? 0 : size;
   source.progress = std::move(progress);
-  if (first == gzip_first_byte) state_->gzip.emplace(boost::iostreams::gzip::default_window_bits, packed_block_bytes);
+  if (start == gzip_magic) state_->gzip.emplace(boost::iostreams::gzip::default_window_bits, packed_block_bytes);
 }
 
 InputStream::~InputStream() = default;

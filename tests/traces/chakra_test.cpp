@@ -354,7 +354,7 @@ TEST_CASE("a broken Chakra file is refused with its name, the node and the cause
   write_file(scratch.path("packed.gz"), [&](std::ostream& out) { out << whole; });
   const std::string packed = read_file(scratch.path("packed.gz"), mb);
   for (const std::size_t kept : {std::size_t{4}, packed.size() / 2, packed.size() - 2}) {
-    refuses(packed.substr(0, kept), "its gzip data is cut short");
+    refuses(packed.substr(0, kept), "its gzip data ends early");
   }
 }
 
@@ -371,6 +371,27 @@ TEST_CASE("Chakra ranks that do not match are refused") {
   const Node b = call(1, all_reduce, 8).in("b").set("stream", 1);
   check_refused(Files({Nodes{a, b}, Nodes{b, a}}).command(), R"(t.1.et: node 0 "call" is on its stream behind node 1)",
                 3);
+}
+
+TEST_CASE("a Chakra file is read in blocks, whatever its first byte is") {
+  // A header of 31 bytes starts the file as gzip does. The nodes fill several blocks, and one is longer than a block.
+  Nodes nodes{Node(0, std::string(100'000, 'k'), compute).us(1)};
+  for (std::uint64_t id = 1; id < 5000; ++id) nodes.push_back(kernel(id, 1, {id - 1}));
+  const Files files;
+  files.scratch.save("t.0.et", "\x1f\x0a\x1d" + std::string(29, '0') + file_of(nodes).substr(file_of({}).size()));
+  CHECK(files.us() == 5000);
+}
+
+TEST_CASE("a small Chakra file cannot ask for a vast amount of memory") {
+  const Files files;
+  std::string endless = file_of({kernel(1, 1)});
+  protozero::add_varint_to_buffer(&endless, std::uint64_t{1} << 62U);
+  files.scratch.save("t.0.et", endless);
+  check_refused(files.command(), "after this node, the file is cut short");
+  std::filesystem::resize_file(files.scratch.path("t.0.et"), 100 * mb);
+  check_refused(files.command(), "has a node longer than the limit of 64 MiB");
+  std::filesystem::resize_file(files.scratch.path("t.0.et"), 3000 * mb);
+  check_refused(files.command(), "it holds more than the limit of 2.00 GB");
 }
 
 }  // namespace
