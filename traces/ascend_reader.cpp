@@ -114,7 +114,7 @@ void AscendReader::take_slice(const TraceEvent& event, Track track) {
   Slice& slice = slices_.emplace_back(
       Slice{track, interval_of(event), identifier(event, Field::connection), intern_name(names_, event[Field::name])});
   if (is_collective(event[Field::name])) {
-    slice.collective = described_.intern(describe_collective(event));
+    slice.collective = described_.intern(describe_collective(event), source_);
     slice.is_mesh = event[Field::algorithm].starts_with("MESH") || event[Field::algorithm].starts_with("FULLMESH");
   }
 }
@@ -135,19 +135,18 @@ std::string_view AscendReader::thread_name(Track track) const {
 std::map<std::int64_t, std::int64_t> AscendReader::devices_of_processes() const {
   constexpr std::int64_t device_bits = 0x1f;  // Of a process's number, as the profiler packs it.
   std::map<std::int64_t, std::int64_t> devices;
-  std::vector<std::int64_t> hardware;
+  std::map<std::int64_t, std::vector<std::int64_t>> devices_with_bits;
   for (const auto& [process, sort] : processes_) {
     if (sort != Process::hardware) continue;
-    devices[process] = std::ssize(hardware);
-    hardware.push_back(process);
+    devices_with_bits[process & device_bits].push_back(std::ssize(devices));
+    devices.emplace(process, std::ssize(devices));
   }
+  const std::int64_t last = std::max<std::int64_t>(std::ssize(devices) - 1, 0);
   std::int64_t next = 0;
   for (const auto& [process, sort] : processes_) {
     if (sort != Process::communication) continue;
-    const auto bits = [](std::int64_t number) { return number & device_bits; };
-    const bool is_told = std::ranges::count(hardware, bits(process), bits) == 1;
-    devices[process] = is_told ? std::ranges::find(hardware, bits(process), bits) - hardware.begin()
-                               : std::min(next, std::max<std::int64_t>(std::ssize(hardware) - 1, 0));
+    const std::vector<std::int64_t>& alike = devices_with_bits[process & device_bits];
+    devices[process] = alike.size() == 1 ? alike.front() : std::min(next, last);
     ++next;
   }
   return devices;
@@ -195,12 +194,12 @@ std::optional<CallId> AscendReader::launch_of(Device& device, const Slice& slice
 }
 
 CollectiveId AscendReader::collective_of(Device& device, const Slice& slice) const {
-  if (!slice.collective) return device.collectives.intern({.kind = kind_of_kernel(names_[slice.name])});
+  if (!slice.collective) return device.collectives.intern({.kind = kind_of_kernel(names_[slice.name])}, source_);
   RecordedCollective collective = described_[*slice.collective];
   if (collective.group.empty()) collective.group = valid_utf8(thread_name(slice.track));
   if (!collective.group_size && slice.is_mesh) collective.group_size = size_of_mesh(slice.track);
   complete_size(collective);
-  return device.collectives.intern(collective);
+  return device.collectives.intern(collective, source_);
 }
 
 void AscendReader::add_work(Device& device, const Slice& slice) {
@@ -269,6 +268,7 @@ std::vector<Recording> AscendReader::finish(Warnings& warnings) {
   }
 
   const std::vector<HostCall> waits = syncs();
+  require_room_for_copies(devices.size(), waits.size() + host_spans_.size() + steps_.size(), source_);
   std::vector<Recording> recordings;
   for (auto& [number, device] : devices) {
     if (device.recording.events.empty()) continue;

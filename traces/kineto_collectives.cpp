@@ -83,7 +83,8 @@ RecordedCollective collective_from_annotation(const TraceEvent& event) {
 }
 
 void complete_group(RecordedCollective& collective, const TraceHeader& header) {
-  auto group = std::ranges::find(header.groups, collective.group, &TraceHeader::Group::name);
+  auto group = std::ranges::lower_bound(header.groups, collective.group, {}, &TraceHeader::Group::name);
+  if (group != header.groups.end() && group->name != collective.group) group = header.groups.end();
   if (collective.group.empty()) {
     const bool is_only_one = header.groups.size() == 1 && !collective.group_size;
     group = is_only_one ? header.groups.begin() : header.groups.end();

@@ -159,7 +159,7 @@ void KinetoReader::take_work(const TraceEvent& event, bool is_copy) {
     work.role = own_role(event[Field::role]).value_or(work.role);
   }
   if (work.role == Role::comm && (event.has(Field::collective) || event.has(Field::group_size))) {
-    work.collective = described_.intern(collective_from_args(event));
+    work.collective = described_.intern(collective_from_args(event), source_);
   }
   device.recording.events.push_back(work);
 }
@@ -211,7 +211,7 @@ void KinetoReader::take_operator(const TraceEvent& event) {
   if (const bool has_args = event.has(Field::collective); has_args || name.starts_with("nccl:")) {
     (has_args ? comm_operators_ : comm_annotations_)
         .add(thread, *interval,
-             described_.intern(has_args ? collective_from_args(event) : collective_from_annotation(event)));
+             described_.intern(has_args ? collective_from_args(event) : collective_from_annotation(event), source_));
   }
 }
 
@@ -271,7 +271,7 @@ void KinetoReader::attach_collectives(Recording& recording, const TraceHeader& h
           collective.group_size > 2) {
         collective.kind = CollectiveKind::shift;  // Which has no name in PyTorch, and so is written as a send.
       }
-      entry->second = table.intern(collective);
+      entry->second = table.intern(collective, source_);
     }
     event.collective = entry->second;
   }
@@ -301,6 +301,7 @@ std::vector<Recording> KinetoReader::finish(const TraceHeader& header, Warnings&
     if (devices_.contains(row.first)) skipped_.add("of the unknown category " + in_quotes(row.second), count);
   }
   skipped_.report(source_, !devices_.empty(), warnings);
+  require_room_for_copies(devices_.size(), syncs_.size() + host_spans_.size() + steps_.size(), source_);
   // A driver call inside a runtime call can share its correlation, and the outer one is what holds the thread.
   std::ranges::sort(calls_, {}, [](const Call& call) { return std::pair(call.correlation, call.interval.start); });
   comm_operators_.sort();

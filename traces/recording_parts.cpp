@@ -4,6 +4,7 @@
 #include <numeric>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include <fmt/core.h>
 
@@ -80,6 +81,16 @@ void require_room(std::int64_t device_events, std::string_view source) {
                    "record fewer steps");
 }
 
+void require_room_for_copies(std::size_t devices, std::size_t host_events, std::string_view source) {
+  constexpr std::int64_t most_copies = 32'000'000;
+  if (devices < 2 || std::cmp_less_equal((devices - 1) * host_events, most_copies)) return;
+  throw InputError(source,
+                   fmt::format("its {} share {}, and the limit is {} copies of those",
+                               counted(static_cast<std::int64_t>(devices), "device"),
+                               counted(static_cast<std::int64_t>(host_events), "host event"), with_commas(most_copies)),
+                   "record fewer steps, or a file for each device");
+}
+
 void Skipped::report(std::string_view source, bool has_work, Warnings& warnings) const {
   if (counts_.empty()) return;
   constexpr std::size_t most_reasons = 8;
@@ -111,9 +122,17 @@ void HostSpans::copy_to(Recording& recording) const {
   recording.host_names = names_;
 }
 
-CollectiveId CollectiveTable::intern(const RecordedCollective& collective) {
+CollectiveId CollectiveTable::intern(const RecordedCollective& collective, std::string_view source) {
   const auto [entry, is_new] = ids_.try_emplace(collective, all_.size());
-  if (is_new) all_.push_back(collective);
+  if (!is_new) return entry->second;
+  listed_ranks_ += std::ssize(collective.ranks);
+  if (listed_ranks_ > limits::placed_ranks) {
+    throw InputError(source,
+                     fmt::format("its distinct collectives have more than the limit of {} ranks in all",
+                                 with_commas(limits::placed_ranks)),
+                     "record fewer steps");
+  }
+  all_.push_back(collective);
   return entry->second;
 }
 

@@ -37,6 +37,9 @@ NameId intern_name(Interned<NameId>& names, std::string_view name);
 /// Throws InputError once a file has more device events than a graph can have ops.
 void require_room(std::int64_t device_events, std::string_view source);
 
+/// Each device of a file gets a copy of its host's events. Throws InputError if the copies would be too many.
+void require_room_for_copies(std::size_t devices, std::size_t host_events, std::string_view source);
+
 /// Counts what may have been device work and could not be used.
 class Skipped {
  public:
@@ -56,6 +59,7 @@ class HostSpans {
   /// Passes over a step's mark, which says nothing, and what is no longer than a launch.
   void add(std::string_view name, Interval interval, std::optional<std::uint32_t> thread);
   void copy_to(Recording& recording) const;
+  std::size_t size() const { return spans_.size(); }
 
  private:
   std::vector<HostSpan> spans_;
@@ -65,13 +69,15 @@ class HostSpans {
 /// Stores each distinct collective once.
 class CollectiveTable {
  public:
-  CollectiveId intern(const RecordedCollective& collective);
+  /// Throws InputError at `source` past `limits::placed_ranks`.
+  CollectiveId intern(const RecordedCollective& collective, std::string_view source);
   const RecordedCollective& operator[](CollectiveId id) const { return all_[id.index]; }
   const std::vector<RecordedCollective>& all() const { return all_; }
 
  private:
   std::vector<RecordedCollective> all_;
   std::map<RecordedCollective, CollectiveId> ids_;
+  std::int64_t listed_ranks_ = 0;
 };
 
 /// Turns a shard into the whole, if the size of the group is known.

@@ -368,13 +368,14 @@ TraceHeader read_trace_events(const fs::path& path, const std::function<void(con
     if (cursor.Peek() == byte) cursor.Take();
   }
   // Python writes NaN and Infinity into Ascend's bandwidths. The handler bounds the depth of the recursion.
-  constexpr unsigned flags =
-      rapidjson::kParseNumbersAsStringsFlag | rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag;
+  constexpr unsigned flags = rapidjson::kParseCommentsFlag | rapidjson::kParseNumbersAsStringsFlag |
+                             rapidjson::kParseNanAndInfFlag | rapidjson::kParseTrailingCommasFlag;
   const rapidjson::ParseResult result = rapidjson::Reader().Parse<flags>(cursor, handler);
   const bool is_left_open = blocks.ended() && handler.is_between_events() &&
                             (result.Code() == rapidjson::kParseErrorValueInvalid ||
                              result.Code() == rapidjson::kParseErrorArrayMissCommaOrSquareBracket);
   if (result.IsError() && !is_left_open) refuse_syntax(path, result, handler, blocks);
+  std::ranges::stable_sort(handler.header.groups, {}, &TraceHeader::Group::name);
   if (handler.events > 0) return std::move(handler.header);
   if (handler.has_event_list || (handler.is_bare_array && handler.values == 1)) {
     throw NoWorkError(path, Why::empty, "it has no events, on a device or on the host");

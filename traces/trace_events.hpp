@@ -92,7 +92,7 @@ struct TraceHeader {
 
   std::string base_time, backend, rank, world_size;
   std::vector<Device> devices;
-  std::vector<Group> groups;
+  std::vector<Group> groups;  // By name.
 };
 
 /// A file that is whole, and has nothing to replay. In a folder, some of these are passed over.

@@ -21,9 +21,8 @@ class Retimer {
   }
 
   std::optional<Duration> operator()(const Recording& recording, const RecordedCollective& collective) {
-    const auto [entry, is_new] = timings_.try_emplace(&collective);
-    Timing& timing = entry->second;
-    if (is_new) timing = timing_of(recording, collective);
+    if (!timings_.contains(&collective)) time_all_of(recording);
+    const Timing& timing = timings_.at(&collective);
     ++(timing.time ? retimed_ : kept_);
     with_absent_ranks_ += timing.has_absent_ranks ? 1 : 0;
     if (timing.assumed_size) ++by_assumed_size_[*timing.assumed_size];
@@ -66,32 +65,48 @@ class Retimer {
     bool has_absent_ranks = false;
   };
 
-  Timing timing_of(const Recording& recording, const RecordedCollective& collective) const {
-    if (!collective.kind || !collective.bytes) return {};
-    Timing timing;
-    std::vector<Rank> ranks = collective.ranks;
-    if (collective.peer && collective.peer != recording.rank) ranks = {*recording.rank, *collective.peer};
-    if (ranks.empty()) {
-      if (!collective.group_size) timing.assumed_size = recording.world_size;
-      const std::optional<int> size = collective.group_size ? collective.group_size : timing.assumed_size;
-      if (!size) return {};
-      ranks = rank_range(0, *size);
-      timing.has_absent_ranks = std::ssize(traced_) < recording.world_size.value_or(*size);
-    } else {
-      timing.has_absent_ranks = !std::ranges::all_of(ranks, [&](Rank rank) { return traced_.contains(rank); });
+  /// Routing a group costs far more than running it, so all of its collectives share one graph.
+  void time_all_of(const Recording& recording) {
+    std::map<std::vector<Rank>, std::vector<const RecordedCollective*>> by_group;
+    for (const DeviceEvent& event : recording.events) {
+      if (!event.collective) continue;
+      const RecordedCollective& collective = recording.collectives[event.collective->index];
+      const auto [entry, is_new] = timings_.try_emplace(&collective);
+      if (!is_new || !collective.kind || !collective.bytes) continue;
+      std::vector<Rank> ranks = group_of(recording, collective, entry->second);
+      if (!ranks.empty()) by_group[std::move(ranks)].push_back(&collective);
     }
-    timing.time = time_of(collective, std::move(ranks));
-    return timing;
+    for (const auto& [ranks, collectives] : by_group) time_in_turn(ranks, collectives);
   }
 
-  Duration time_of(const RecordedCollective& collective, std::vector<Rank> ranks) const {
-    Collective work{*collective.kind, *collective.bytes};
-    if (work.kind == CollectiveKind::send) work.kind = CollectiveKind::shift;  // Among the group, if no peer is named.
-    if (implements(algorithm_, work.kind)) work.algorithm = algorithm_;
+  /// Empty if the trace does not tell. What had to be assumed goes into `timing`.
+  std::vector<Rank> group_of(const Recording& recording, const RecordedCollective& collective, Timing& timing) const {
+    std::vector<Rank> ranks = collective.ranks;
+    if (collective.peer && collective.peer != recording.rank) ranks = {*recording.rank, *collective.peer};
+    if (!ranks.empty()) {
+      timing.has_absent_ranks = !std::ranges::all_of(ranks, [&](Rank rank) { return traced_.contains(rank); });
+      return ranks;
+    }
+    if (!collective.group_size) timing.assumed_size = recording.world_size;
+    const std::optional<int> size = collective.group_size ? collective.group_size : timing.assumed_size;
+    if (!size) return {};
+    timing.has_absent_ranks = std::ssize(traced_) < recording.world_size.value_or(*size);
+    return rank_range(0, *size);
+  }
+
+  void time_in_turn(const std::vector<Rank>& ranks, const std::vector<const RecordedCollective*>& collectives) {
     Graph graph{.rank_count = std::ranges::max(ranks) + 1};
-    graph.add({graph.names.intern(name_of(*collective.kind)), Role::comm, graph.streams.intern("comm"),
-               graph.placements.intern(Placement::one_group(std::move(ranks))), work});
-    return simulate(graph, platform_).makespan;
+    const PlacementId group = graph.placements.intern(Placement::one_group(ranks));
+    for (const RecordedCollective* collective : collectives) {
+      Collective work{*collective->kind, *collective->bytes};
+      if (work.kind == CollectiveKind::send)
+        work.kind = CollectiveKind::shift;  // Among the group, if no peer is named.
+      if (implements(algorithm_, work.kind)) work.algorithm = algorithm_;
+      graph.add(
+          {graph.names.intern(name_of(*collective->kind)), Role::comm, graph.streams.intern("comm"), group, work});
+    }
+    const Timeline run = simulate(graph, platform_);
+    for (const Slice& slice : run.slices) timings_[collectives[slice.op.index]].time = slice.end - slice.start;
   }
 
   const Platform& platform_;

@@ -354,7 +354,7 @@ TEST_CASE("a broken Chakra file is refused with its name, the node and the cause
   write_file(scratch.path("packed.gz"), [&](std::ostream& out) { out << whole; });
   const std::string packed = read_file(scratch.path("packed.gz"), mb);
   for (const std::size_t kept : {std::size_t{4}, packed.size() / 2, packed.size() - 2}) {
-    refuses(packed.substr(0, kept), "its gzip data ends early");
+    refuses(packed.substr(0, kept), "it is truncated");
   }
 }
 

@@ -24,6 +24,9 @@ class GapNamer {
   std::string_view name(const Gap& gap) {
     for (; next_ != recording_.host_spans.end() && next_->start <= gap.middle(); ++next_) open_.push_back(*next_);
     std::erase_if(open_, [&](const HostSpan& span) { return span.end < gap.middle(); });
+    // No program's calls nest so deep, and each open span is looked at for each gap. The outermost matter least.
+    constexpr std::ptrdiff_t most_open = 1024;
+    if (std::ssize(open_) > most_open) open_.erase(open_.begin(), open_.end() - most_open);
     const HostSpan* inner = nullptr;
     for (const HostSpan& span : open_) {
       const Instant covered = std::min(span.end, gap.span.end) - std::max(span.start, gap.span.start);

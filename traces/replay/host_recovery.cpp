@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <map>
 #include <numeric>
 #include <utility>
 
@@ -67,6 +68,7 @@ class HostRecovery {
     std::optional<Index> moment;
     std::optional<Index> event;  // That it launched last.
     bool is_launching = false;
+    std::map<StreamId, Index> awaited;  // The event of each stream that it last waited for.
   };
 
   Instant end_of(Index node) const { return recovered_.spans[node].end; }
@@ -152,7 +154,12 @@ class HostRecovery {
     Instant time = call.end;
     for (const Index event : awaited) time = std::max(time, end_of(event));
     const Index moment = add_moment(call, time, MomentKind::leave);
-    for (const Index event : awaited) recovered_.dependencies.push_back({event, moment, Cause::sync});
+    // The thread's own order implies a wait that it has made before. Repeats would grow as calls times idle streams.
+    for (const Index event : awaited) {
+      const auto [last, is_first] = threads_[call.thread].awaited.try_emplace(events_[event].stream, event);
+      if (is_first || std::exchange(last->second, event) != event)
+        recovered_.dependencies.push_back({event, moment, Cause::sync});
+    }
   }
 
   /// Threads hand over to each other, as PyTorch's main thread and its autograd thread do: one that was quiet while

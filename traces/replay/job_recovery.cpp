@@ -3,8 +3,29 @@
 #include <algorithm>
 #include <map>
 
+#include <fmt/core.h>
+
+#include "sim/core/limits.hpp"
+#include "sim/core/text.hpp"
+
 namespace overlapsim {
 namespace {
+
+/// The graph would be refused anyway, but only after work that grows with the streams, and without naming the file.
+void require_few_enough_streams(const Recording& recording) {
+  std::int64_t threads = 0;
+  for (const DeviceEvent& event : recording.events) {
+    if (event.launch) threads = std::max<std::int64_t>(threads, recording.calls[event.launch->index].thread + 1);
+  }
+  const auto streams = static_cast<std::int64_t>(recording.streams.size());
+  if (2 * streams + threads <= limits::streams) return;
+  throw InputError(
+      recording.source,
+      fmt::format("its {} and {} pass the limit of {} streams: a replay takes two for a stream, and one "
+                  "for a thread",
+                  counted(streams, "stream"), counted(threads, "host thread"), with_commas(limits::streams)),
+      "record a run with fewer of them");
+}
 
 /// In our own traces a send shows on its source alone, and what it feeds starts the moment that it ends.
 void add_sends(const std::vector<Recording>& recordings, const RecoveredJob& job,
@@ -38,6 +59,7 @@ RecoveredJob::RecoveredJob(const std::vector<Recording>& recordings, Warnings& w
   std::vector<Dependency> dependencies;
   std::vector<std::uint32_t> to_visit;
   for (const Recording& recording : recordings) {
+    require_few_enough_streams(recording);
     Recovered own;
     recover_device(recording, own);
     recover_host(recording, origin, own);
