@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "sim/core/cell_number.hpp"
 #include "sim/core/csv_records.hpp"
 
 namespace overlapsim {
@@ -37,6 +38,42 @@ std::string joined(Texts cells) {
   std::ranges::transform(cells, cells.begin(), cell_of);
   return fmt::format("{}", fmt::join(cells, ","));
 }
+
+/// Reads the figures of one row. A spreadsheet may have written "1,250" for 1250 or for 1.25, and the others say which.
+class FigureReader {
+ public:
+  FigureReader(const Texts& figures, char delimiter) : delimiter_(delimiter) {
+    for (const std::string& figure : figures) {
+      const bool point = plain_number(figure, '.').has_value();
+      const bool comma = plain_number(figure, ',').has_value();
+      shows_points_ |= point && !comma;
+      shows_commas_ |= comma && !point;
+    }
+  }
+
+  double read(const std::string& figure, std::string_view place) const {
+    const double value = parse_number(plain(figure, place), place);
+    if (value < 0) throw InputError(place, in_quotes(figure) + " is negative");
+    return value;
+  }
+
+ private:
+  std::string plain(const std::string& figure, std::string_view place) const {
+    const std::optional<std::string> by_point = plain_number(figure, '.');
+    const std::optional<std::string> by_comma = plain_number(figure, ',');
+    if (!by_point || !by_comma || by_point == by_comma) return by_point.value_or(by_comma.value_or(figure));
+    if (shows_points_ != shows_commas_) return shows_points_ ? *by_point : *by_comma;
+    // Points as the sweep wrote them, or the commas that go with semicolons.
+    const bool has_comma = figure.find(',') != std::string::npos;
+    if (!shows_commas_ && (!has_comma || delimiter_ == ';')) return has_comma ? *by_comma : *by_point;
+    throw InputError(place, fmt::format("{} could mean {} or {}", in_quotes(figure), *by_point, *by_comma),
+                     "write decimals with a point, and thousands with no separator");
+  }
+
+  char delimiter_;
+  bool shows_points_ = false;
+  bool shows_commas_ = false;
+};
 
 }  // namespace
 
@@ -82,14 +119,20 @@ std::optional<RowReader> RowReader::under(std::string_view header) {
   RowReader reader;
   for (const char delimiter : {',', ';', '\t'}) {
     reader.delimiter_ = delimiter;
-    reader.header_ = cells_in(lowercase(header), delimiter);
+    reader.header_ = cells_in(header, delimiter);
+    std::size_t end = 0;
+    for (const std::string& name : needed) {
+      const auto found =
+          std::ranges::find_if(reader.header_, [&](const std::string& own) { return same_name(own, name); });
+      if (found != reader.header_.end()) *found = name;
+      end = std::max(end, reader.position_of(name) + 1);
+    }
     const auto follows_the_swept = [&](const std::string& name) {
       return reader.position_of(name) >= reader.position_of("status") &&
              reader.position_of(name) < reader.header_.size();
     };
     if (!std::ranges::all_of(needed, follows_the_swept)) continue;
-    std::ranges::copy_n(cells_in(header, delimiter).begin(), static_cast<std::ptrdiff_t>(reader.position_of("status")),
-                        reader.header_.begin());
+    reader.header_.resize(end);  // Columns added after these are never read.
     return reader;
   }
   return std::nullopt;
@@ -113,9 +156,12 @@ SweepRow RowReader::row_in(std::string_view line, const SweepFormat& format, std
   if (cell("sweep") != format.identity || position_of("status") != format.columns.size())
     throw InputError(place, "the row is from another sweep, or its columns before status have changed",
                      "the command, its flags, their order and the files that they name must all be the same");
-  const auto number = [&](std::string_view name) {
-    if (delimiter_ != ',') std::ranges::replace(cell(name), ',', '.');
-    return cell(name).empty() ? std::nullopt : std::optional(parse_number(cell(name), place));
+  Texts figures;
+  for (const auto& [name, value] : figures_of({})) figures.push_back(cell(name));
+  const FigureReader reader(figures, delimiter_);
+  const auto number = [&](std::string_view name) -> std::optional<double> {
+    if (cell(name).empty()) return std::nullopt;
+    return reader.read(cell(name), fmt::format("{}, column {}", place, name));
   };
   const auto time = [&](std::string_view name) {
     const std::optional<double> amount = number(name);

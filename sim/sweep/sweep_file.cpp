@@ -2,6 +2,7 @@
 
 #include <cstring>
 #include <fstream>
+#include <iterator>
 
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -14,11 +15,10 @@ namespace {
 
 constexpr std::size_t longest_line = 1 << 20;
 
-/// Reads lines that have their line break.
+/// Reads lines that have their line break: LF, CRLF or CR.
 class Lines {
  public:
-  explicit Lines(const std::filesystem::path& path)
-      : path_(path), file_(path, std::ios::binary), buffer_(longest_line, '\0') {
+  explicit Lines(const std::filesystem::path& path) : path_(path), file_(path, std::ios::binary) {
     std::error_code unreadable;
     if (!file_ || !std::filesystem::is_regular_file(path, unreadable))
       throw InputError(path.string(), "it is no file that can be read");
@@ -26,28 +26,42 @@ class Lines {
 
   /// Passes over empty ones.
   std::optional<std::string> next() {
-    while (file_.getline(buffer_.data(), longest_line) && !file_.eof()) {
-      ++number_;
-      length_ += file_.gcount();
-      std::string_view line(buffer_.data(), file_.gcount() - 1);
-      if (number_ == 1 && line.starts_with("\xEF\xBB\xBF")) line.remove_prefix(3);
-      if (line.ends_with('\r')) line.remove_suffix(1);
-      if (line.find_first_not_of(",; \t\r") != std::string_view::npos) return std::string(line);
+    while (read_line()) {
+      if (number_ == 1 && line_.starts_with("\xEF\xBB\xBF")) line_.erase(0, 3);
+      if (line_.find_first_not_of(",; \t\"") != std::string::npos) return line_;
     }
-    if (!file_.eof()) throw InputError(path_.string(), fmt::format("line {} is too long for a sweep's", number_ + 1));
-    rest_.assign(buffer_.data(), file_.gcount());
     return std::nullopt;
   }
 
   std::string place() const { return fmt::format("{}: line {}", path_.string(), number_); }
   std::uintmax_t length() const { return length_; }
-  const std::string& rest() const { return rest_; }
+  /// What follows the last line break, once `next` has come to the end.
+  const std::string& rest() const { return line_; }
 
  private:
+  bool read_line() {
+    line_.clear();
+    for (std::istreambuf_iterator<char> letter(file_), end; letter != end;) {
+      const char taken = *letter++;
+      if (taken == '\n' || taken == '\r') {
+        const bool is_crlf = taken == '\r' && letter != end && *letter == '\n';
+        if (is_crlf) ++letter;
+        ++number_;
+        length_ += line_.size() + (is_crlf ? 2 : 1);
+        return true;
+      }
+      if (line_.size() == longest_line) {
+        throw InputError(path_.string(),
+                         fmt::format("line {} is longer than the limit of {} MiB", number_ + 1, longest_line >> 20));
+      }
+      line_ += taken;
+    }
+    return false;
+  }
+
   std::filesystem::path path_;
   std::ifstream file_;
-  std::string buffer_;
-  std::string rest_;  // After the last line break.
+  std::string line_;
   std::int64_t number_ = 0;
   std::uintmax_t length_ = 0;
 };
@@ -71,7 +85,7 @@ SweepFileEnd read_sweep_file(const std::filesystem::path& path, std::optional<Sw
   const bool is_cut_in_its_header = lines.length() == 0 && (format ? format->header() : "").starts_with(lines.rest());
   if (!reader && !is_cut_in_its_header)
     throw InputError(path.string(), "it lacks the header that sweep --out writes",
-                     "keep all columns in their order, and save it as UTF-8 with LF or CRLF line ends");
+                     "keep all columns in their order, and save it as \"CSV UTF-8\"");
   end.length = lines.length();
   if (reader && format && reader->format_of(lines.rest()).identity == format->identity)
     end.without_break = reader->row_in(lines.rest(), *format, path.string());

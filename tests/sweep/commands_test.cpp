@@ -155,7 +155,8 @@ TEST_CASE("a file that a spreadsheet saved merges to the same rows") {
   for (const std::string& saved :
        {"\xEF\xBB\xBF" + with(clean, "\n", "\r\n"), "My study,,\n\n" + clean + ",,,\n", clean + clean,
         clean.substr(0, clean.size() - 1), with(clean, "true", "TRUE"), with(clean, "step_ms", "Step_MS"),
-        with(clean, "\n", ",note\n"), with(clean, ",", "\t"), with(with(clean, ",", ";"), "\\.", ",")}) {
+        with(clean, "\n", "\r"), with(clean, "step_ms", "step ms"), with(clean, "\n", ",note\n"),
+        with(clean, ",", "\t"), with(with(clean, ",", ";"), "\\.", ",")}) {
     CHECK(result_of("merge " + scratch.save("rows.csv", saved).string()) == rows);
   }
   check_refused(command + "--resume", "rows cannot be added");
@@ -187,6 +188,23 @@ TEST_CASE("a sweep that cannot work is refused before it starts") {
   check_refused("sweep decode --tp 2,4 --shard 3/3", "no shard 3 of 3");
   check_refused("sweep decode --tp 2,4 --resume", "add --out");
   check_refused("sweep decode --tp 2,4 --trace step.json", "one run");
+}
+
+TEST_CASE("a mark before three digits in a sweep's figure is read as its row suggests, or refused") {
+  const Scratch scratch;
+  const auto merge = [&](const std::string& step, const std::string& exposed) {
+    const std::string text = fmt::format(
+        "status\tstep_ms\ttokens_per_s\ttokens_per_s_per_device\texposed_comm_ms\tpeak_bytes\tfirst_token_ms\t"
+        "per_token_ms\tmfu\tbasis\treason\twarnings\trow\tsweep\nok\t{}\t\t\t{}\t8\t\t\t\t\t\t\t0\trun-0-1\n",
+        step, exposed);
+    return "merge " + scratch.save("rows.csv", text).string();
+  };
+  CHECK(result_of(merge("1,250", "0.5"))["rows"][0]["step_ms"] == 1250);
+  CHECK(result_of(merge("1,250", "0,5"))["rows"][0]["step_ms"] == 1.25);
+  CHECK(result_of(merge("1.250", "0,5"))["rows"][0]["step_ms"] == 1250);
+  CHECK(result_of(merge("1.250", "0"))["rows"][0]["step_ms"] == 1.25);
+  check_refused(merge("1,250", "0"), R"(line 2, column step_ms: "1,250" could mean 1250 or 1.250)");
+  check_refused(merge("1", "-1"), R"(line 2, column exposed_comm_ms: "-1" is negative)");
 }
 
 }  // namespace
