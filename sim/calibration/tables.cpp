@@ -11,6 +11,9 @@
 namespace overlapsim {
 namespace {
 
+/// A row of 4 bytes takes up to 5 kB as a measurement.
+constexpr std::int64_t most_rows = 200'000;
+
 Measurement linear_prediction(const Mc2Row& row) {
   const auto predict = [row](const Platform& platform) {
     if (!platform.tables.mc2_weight)
@@ -55,14 +58,22 @@ class TableReader {
     const CsvTable table = CsvTable::load(path, kinds_);
     if (table.row_count() == 0) throw InputError(table.source(), "there are no rows below the header");
     bool has_rows = false;
+    std::vector<std::size_t> chosen;
     for (std::size_t row = 0; row < table.row_count(); ++row) {
       if (!is_for_the_platform(table, row)) continue;
       has_rows = true;
       const auto rejects = [&](const RowFilter& filter) {
         return table.has_column(filter.column) && !passes(filter, table, row);
       };
-      if (std::ranges::count_if(choice_.only, rejects) == 0) add(table, row, path.filename().string());
+      if (std::ranges::count_if(choice_.only, rejects) == 0) chosen.push_back(row);
     }
+    rows_ += std::ssize(chosen);
+    if (rows_ > most_rows) {
+      throw InputError(table.source(),
+                       fmt::format("with it the tables pass the limit of {} rows", with_commas(most_rows)),
+                       "pick some of them with --only");
+    }
+    for (const std::size_t row : chosen) add(table, row, path.filename().string());
     if (has_rows && table.kind() < formats_.size()) warn_of_ignored_columns(table, formats_[table.kind()], warnings);
     return has_rows;
   }
@@ -128,6 +139,7 @@ class TableReader {
   std::vector<TableFormat> formats_;
   std::vector<TableKind> kinds_;  // Those of the formats, then MC2's.
   Tables tables_;
+  std::int64_t rows_ = 0;
   std::set<const RowFilter*> matched_;
   bool has_grouping_column_ = false;
 };

@@ -8,6 +8,8 @@
 
 #include "platforms/kernel_cost.hpp"
 #include "sim/core/dependencies.hpp"
+#include "sim/core/error.hpp"
+#include "sim/core/limits.hpp"
 #include "sim/overlap/editing.hpp"
 
 namespace overlapsim {
@@ -56,6 +58,7 @@ class Splitter {
     }
     if (collectives_ == 0) return {std::move(graph_)};
 
+    require_room();
     std::vector<OpId> order;
     for (const Turn& turn : turns_) {
       for (std::size_t op = turn.first; op < turn.end; ++op) order.emplace_back(op);
@@ -72,6 +75,17 @@ class Splitter {
 
   static bool belongs_with(const Op& first, const Op& op) {
     return is_of_a_layer(first) && is_of_a_layer(op) && first.phase == op.phase && first.microbatch == op.microbatch;
+  }
+
+  void require_room() const {
+    std::int64_t ops = std::ssize(graph_.ops);
+    for (const Turn& turn : turns_) ops += turn.is_split ? static_cast<std::int64_t>(turn.end - turn.first) : 0;
+    if (ops > limits::ops) {
+      throw InputError(
+          "--overlap dual-batch",
+          fmt::format("the halves come to {} ops, and the limit is {}", with_commas(ops), with_commas(limits::ops)),
+          "simulate fewer microbatches");
+    }
   }
 
   Duration kernel_time(std::size_t first, std::size_t end) const {

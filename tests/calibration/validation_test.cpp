@@ -87,5 +87,13 @@ TEST_CASE("a table that cannot be predicted is refused at its place") {
   check_refused(validate(scratch, "platform,moved_bytes,measured_us\nabacus,1,1\n"), "no preset is called");
 }
 
+TEST_CASE("tables with more rows than the limit are refused before any is predicted") {
+  const Scratch scratch;
+  std::string text = "moved_bytes,measured_us\n";
+  for (int row = 0; row <= 200'000; ++row) text += "1,1\n";
+  check_refused("validate --platform h100 " + scratch.save("t.csv", text).string(),
+                "t.csv: with it the tables pass the limit of 200,000 rows");
+}
+
 }  // namespace
 }  // namespace overlapsim::testing
