@@ -27,6 +27,31 @@ overlapsim_tests(calibration overlapsim_cli)
 overlapsim_tests(sweep overlapsim_cli)
 overlapsim_tests(cli)
 
+# The fuzz targets run over their seeds in every build. Only scripts/fuzz links them with libFuzzer.
+add_library(fuzz_targets OBJECT fuzz/targets.cpp)
+target_link_libraries(fuzz_targets PUBLIC overlapsim_report overlapsim_warnings)
+target_compile_options(fuzz_targets PUBLIC -O0)
+target_compile_definitions(fuzz_targets PUBLIC OVERLAPSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_executable(test_fuzz_seeds fuzz/seeds_test.cpp)
+target_link_libraries(test_fuzz_seeds PRIVATE test_main fuzz_targets)
+add_test(NAME fuzz_seeds COMMAND test_fuzz_seeds)
+add_library(fuzz_driver OBJECT fuzz/libfuzzer.cpp)
+target_link_libraries(fuzz_driver PRIVATE fuzz_targets)
+
+# The build of scripts/sanitized.sh.
+if(CMAKE_BUILD_TYPE STREQUAL Sanitize)
+  add_executable(fuzzer EXCLUDE_FROM_ALL)
+  target_link_libraries(fuzzer PRIVATE fuzz_driver fuzz_targets)
+  target_link_options(fuzzer PRIVATE -fsanitize=fuzzer)
+  # The layers in which the tests spend their time. Unoptimised, they run a hundred times as long as in a release.
+  foreach(layer core platforms models traces engine overlap analysis)
+    target_compile_options(overlapsim_${layer} PRIVATE -O1)
+  endforeach()
+  # RapidJSON 1.1 adds to a null pointer to find that its stack is not yet allocated.
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/traces/trace_events.cpp TARGET_DIRECTORY overlapsim_traces
+                              PROPERTIES COMPILE_OPTIONS -fno-sanitize=pointer-overflow)
+endif()
+
 # One suite for each file of Python tests, which run the built program or import from scripts/.
 find_package(Python3 3.9 REQUIRED COMPONENTS Interpreter)
 file(GLOB suites CONFIGURE_DEPENDS */*_test.py)

@@ -1,0 +1,204 @@
+#include "tests/fuzz/targets.hpp"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <stdexcept>
+
+#include <fmt/core.h>
+
+#include "models/layer_pattern.hpp"
+#include "platforms/field.hpp"
+#include "platforms/platform_writer.hpp"
+#include "sim/calibration/tables.hpp"
+#include "sim/report/json_report.hpp"
+#include "sim/study/study.hpp"
+#include "sim/sweep/summary.hpp"
+#include "sim/sweep/sweep.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace overlapsim::fuzz {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Larger jobs are only read: their time would be the engine's, and pass for a hang.
+constexpr int most_ranks = 64;
+constexpr int most_layers = 4;
+constexpr std::size_t most_files = 4;
+
+constexpr std::string_view round_file = OVERLAPSIM_SOURCE_DIR "/tests/support/round.json";
+
+const Platform& round_platform() {
+  static const Platform platform = load_platform(round_file);
+  return platform;
+}
+
+void require(bool holds, const char* otherwise) {
+  if (!holds) throw std::logic_error(otherwise);
+}
+
+void require_amount(double value) {
+  require(std::isfinite(value) && value >= 0, "an amount is negative or not finite");
+}
+
+fs::path saved(std::string_view input, std::string_view name = "input") {
+  static const testing::Scratch scratch;
+  return scratch.save(name, input);
+}
+
+/// One input stands for the files of several ranks.
+std::vector<fs::path> saved_by_rank(std::string_view input, const testing::Scratch& scratch, std::string_view suffix) {
+  constexpr std::string_view between = "--- next rank\n";
+  std::vector<fs::path> paths;
+  for (std::size_t start = 0; start <= input.size() && paths.size() < most_files;) {
+    const std::size_t end = std::min(input.find(between, start), input.size());
+    paths.push_back(scratch.save(fmt::format("trace.{}.{}", paths.size(), suffix), input.substr(start, end - start)));
+    start = end + between.size();
+  }
+  return paths;
+}
+
+void simulate_and_report(const Scenario& scenario, const Platform& platform = round_platform()) {
+  const Result result = evaluate(scenario, platform);
+  require_amount(result.step().value);
+  require_amount(result.memory().peak.value);
+  require(!json_report(result, /*with_ops=*/true).empty(), "there is no JSON");
+}
+
+Scenario small_step(Command command) {
+  return {.command = command,
+          .model = {.num_layers = 1, .hidden_size = 64, .num_attention_heads = 4, .vocab_size = 1024},
+          .parallelism = {.tp = 2},
+          .runtime = Runtime{}};
+}
+
+/// Each of these reads a flag's value, and the input is refused only if none of them takes it.
+void read_units(std::string_view input) {
+  const auto parsers = std::to_array<void (*)(std::string_view)>({
+      [](std::string_view text) { require_amount(parse_bytes(text, "flag").value); },
+      [](std::string_view text) { require_amount(parse_bandwidth(text, "flag").value); },
+      [](std::string_view text) { require_amount(parse_duration(text, "flag").value); },
+      [](std::string_view text) { require(parse_integer(text, 1, 8, "flag") <= 8, "a number is out of range"); },
+      [](std::string_view text) { require_amount(parse_scale(text).factor); },
+      [](std::string_view text) { require(parse_layer_pattern(text, 7, "flag").size() == 7, "layers are missing"); },
+      [](std::string_view text) { require(!values_in(text, "flag").empty(), "a sweep has no values"); },
+  });
+  const auto accepts = [&](const auto parse) {
+    try {
+      parse(input);
+      return true;
+    } catch (const InputError&) {
+      return false;
+    }
+  };
+  if (std::ranges::count_if(parsers, accepts) == 0) throw InputError("flag", "no parser takes it");
+}
+
+void run_file(const fs::path& path) {
+  const Scenario scenario{.command = Command::run, .path = path, .platform = std::string(round_file)};
+  if (file_job(scenario).graph.rank_count <= most_ranks) simulate_and_report(scenario);
+}
+
+void read_graph(std::string_view input) { run_file(saved(input)); }
+
+void read_chakra_files(std::string_view input) {
+  const testing::Scratch scratch;
+  run_file(saved_by_rank(input, scratch, "et").front().parent_path());
+}
+
+void run_on(const Platform& platform) {
+  require(!platform_text(platform).empty(), "the platform cannot be written");
+  Scenario scenario = small_step(Command::prefill);
+  scenario.parallelism.tp = 16;
+  scenario.model.num_attention_heads = 16;
+  simulate_and_report(scenario, platform);
+}
+
+void read_platform_file(std::string_view input) { run_on(load_platform(saved(input).string())); }
+
+/// One `--set` on each line.
+void read_settings(std::string_view input) {
+  std::vector<Setting> settings;
+  for (const std::string_view line : split_at(trimmed(input), "\n")) settings.push_back(parse_setting(line));
+  run_on(load_platform(round_file, settings));
+}
+
+void read_runtime(std::string_view input) {
+  Scenario scenario = small_step(input.size() % 2 == 0 ? Command::decode : Command::train);
+  scenario.runtime = load_runtime(saved(input).string());
+  require(!runtime_text(*scenario.runtime).empty(), "the runtime cannot be written");
+  simulate_and_report(scenario);
+}
+
+void read_model(std::string_view input) {
+  Scenario scenario = small_step(input.size() % 2 == 0 ? Command::decode : Command::train);
+  scenario.model = {.model = saved(input).string()};
+  Warnings warnings;
+  if (load_model(scenario.model, warnings).layers <= most_layers) simulate_and_report(scenario);
+}
+
+/// The input's length picks the what-ifs, so that seeds can stay plain files.
+void read_profile(std::string_view input) {
+  const testing::Scratch scratch;
+  Scenario scenario{.command = Command::replay, .replay = {.paths = saved_by_rank(input, scratch, "json")}};
+  const std::size_t variant = input.size() % 8;
+  if (variant == 1 && input.find("ProfilerStep#1") != std::string_view::npos) scenario.replay.step = 1;
+  scenario.replay.loaded = load_traces(scenario.replay);
+  const auto is_large = [](const Recording& recording) {
+    const auto spans_many = [](const RecordedCollective& each) {
+      return each.group_size > most_ranks || each.peer > most_ranks ||
+             std::ranges::any_of(each.ranks, [](Rank rank) { return rank > most_ranks; });
+    };
+    return recording.rank > most_ranks || recording.world_size > most_ranks ||
+           std::ranges::any_of(recording.collectives, spans_many);
+  };
+  if (std::ranges::any_of(scenario.replay.loaded->recordings, is_large)) return;
+  scenario.replay.capture_graph = variant == 2;
+  scenario.overlap[Strategy::mc2] = variant == 3;
+  scenario.is_platform_named = variant == 4;
+  simulate_and_report(scenario);
+}
+
+void read_table(std::string_view input) {
+  Warnings warnings;
+  const Tables tables = read_tables({.paths = {saved(input)}, .runtime = Runtime{}}, std::nullopt, warnings);
+  for (const Measurement& row : tables.rows) {
+    require_amount(row.measured);
+    // The sizes of a row that needs the engine are hidden in it, and may be large.
+    if (row.family) require_amount(row.predict(round_platform()));
+  }
+}
+
+void read_sweep(std::string_view input) {
+  const std::array files{saved(input)};
+  std::optional<SweepFormat> format;
+  std::vector<SweepRow> rows;
+  merge_sweeps(files, format, [&](const SweepRow& row) { rows.push_back(row); });
+  SweepSummary summary(*format, /*most_best=*/3);
+  for (const SweepRow& row : rows) {
+    summary.add(row);
+    const std::string line = format->line_of(row);
+    require(printable(line) == line, "a row has control characters");
+  }
+  require(summary.pareto_front().empty() == (summary.count(RowStatus::ok) == 0), "the front has lost its rows");
+}
+
+}  // namespace
+
+std::span<const Target> targets() {
+  static constexpr auto all = std::to_array<Target>({{"units", read_units},
+                                                     {"graph", read_graph},
+                                                     {"platform", read_platform_file},
+                                                     {"settings", read_settings},
+                                                     {"runtime", read_runtime},
+                                                     {"model", read_model},
+                                                     {"kineto", read_profile},
+                                                     {"ascend", read_profile},
+                                                     {"chakra", read_chakra_files},
+                                                     {"table", read_table},
+                                                     {"sweep", read_sweep}});
+  return all;
+}
+
+}  // namespace overlapsim::fuzz
