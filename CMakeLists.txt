@@ -65,16 +65,7 @@ target_compile_definitions(overlapsim_report PUBLIC OVERLAPSIM_VERSION="${PROJEC
 add_executable(overlapsim sim/cli/main.cpp)
 target_link_libraries(overlapsim PRIVATE overlapsim_cli overlapsim_warnings)
 
-# Shared, so that its users need none of the libraries above but the ones that it loads.
-add_library(overlapsim_library SHARED sim/api/overlapsim.cpp)
-add_library(overlapsim::overlapsim ALIAS overlapsim_library)
-set_target_properties(overlapsim_library PROPERTIES OUTPUT_NAME overlapsim EXPORT_NAME overlapsim
-                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
-target_compile_features(overlapsim_library PUBLIC cxx_std_20)
-target_include_directories(overlapsim_library PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/sim/api>
-                                                     $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
-target_link_libraries(overlapsim_library PRIVATE overlapsim_cli overlapsim_warnings)
-
+include(scripts/cmake/library.cmake)
 if(PROJECT_IS_TOP_LEVEL)
   include(scripts/cmake/package.cmake)
 else()

@@ -7,7 +7,6 @@ namespace {
 
 constexpr Bytes ring_mask = mebibytes(4);  // MindSpeed's compressed causal mask: 2048 x 2048 bytes.
 
-double real(std::int64_t count) { return static_cast<double>(count); }
 double value_dim_of(const AttentionShape& shape) { return shape.value_dim.value_or(shape.head_dim); }
 
 /// With a ring, each rank holds two pieces of the sequence that mirror each other, so every round of every rank has

@@ -8,8 +8,6 @@ namespace {
 
 using enum CollectiveKind;
 
-double real(std::int64_t count) { return static_cast<double>(count); }
-
 /// Each of a rank's `held` experts gets a token with some `chance`, and the step waits for the one of `ranks` that
 /// has most to read. This is the mean of the largest of so many binomial draws, and at least 1.
 double most_touched(double held, double chance, int ranks) {

@@ -9,6 +9,9 @@
 
 namespace overlapsim {
 
+/// Sizes are whole numbers, and their products overflow those.
+constexpr double real(std::int64_t count) { return static_cast<double>(count); }
+
 enum class Norm : std::uint8_t { rms, layer };  // A layer norm has a bias as well as a gain.
 
 /// Multi-head latent attention (DeepSeek-V2). Queries and keys have `head_dim + rope_dim` elements for each head.

@@ -6,8 +6,6 @@
 namespace overlapsim {
 namespace {
 
-double real(std::int64_t count) { return static_cast<double>(count); }
-
 /// Each rank has a part of the vocabulary, so the ranks exchange two fp32 sums for each token. The logits then turn
 /// into their own gradient.
 Activation cross_entropy(BlockBuilder& b, Activation logits) {

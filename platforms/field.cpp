@@ -196,14 +196,4 @@ std::map<std::string, std::string> collect_sources(const Field& platform) {
   return sources;
 }
 
-std::vector<std::string_view> split_at(std::string_view text, std::string_view separators) {
-  std::vector<std::string_view> pieces;
-  for (std::size_t start = 0; start <= text.size();) {
-    const std::size_t end = std::min(text.find_first_of(separators, start), text.size());
-    pieces.push_back(trimmed(text.substr(start, end - start)));
-    start = end + 1;
-  }
-  return pieces;
-}
-
 }  // namespace overlapsim

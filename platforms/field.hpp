@@ -68,7 +68,4 @@ struct Field {
 void attach_source(Field& platform, std::string_view path, const JsonNode& text);
 std::map<std::string, std::string> collect_sources(const Field& platform);
 
-/// The trimmed pieces of `text` between any of `separators`, empty ones included.
-std::vector<std::string_view> split_at(std::string_view text, std::string_view separators);
-
 }  // namespace overlapsim

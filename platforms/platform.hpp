@@ -102,6 +102,12 @@ struct Level {
   double in_switch_efficiency = 1;
 
   Bandwidth delivered_bandwidth() const { return link_bandwidth * efficiency; }
+  /// How many groups it joins. Absent if it grows as needed.
+  std::optional<std::int64_t> members() const {
+    std::int64_t count = 1;
+    for (const int extent : shape) count *= extent;
+    return shape.empty() ? std::nullopt : std::optional(count);
+  }
   bool operator==(const Level&) const = default;
 };
 
@@ -133,8 +139,8 @@ struct Platform {
   std::optional<std::int64_t> most_devices() const {
     std::int64_t devices = 1;
     for (const Level& level : network) {
-      if (level.shape.empty()) return std::nullopt;
-      for (const int extent : level.shape) devices *= extent;
+      if (!level.members()) return std::nullopt;
+      devices *= *level.members();
     }
     return devices;
   }

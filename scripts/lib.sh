@@ -27,7 +27,7 @@ build() {
     zlib1g-dev nlohmann-json3-dev rapidjson-dev libfmt-dev libcli11-dev libcsv-dev libprotozero-dev libeigen3-dev \
     catch2 python3
   if [[ ! -f $root/build/build.ninja ]]; then
-    echo "Building in $root/build. The first build takes a few minutes." >&2
+    echo "Building in $root/build. The first build takes about ten minutes on two cores." >&2
     cmake -S "$root" -B "$root/build" -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING >&2
   fi
   cmake --build "$root/build" --parallel "$(nproc)" --target "$@" 2>&1 | { grep -v '^ninja: no work\|Re-checking globbed' || true; } >&2

@@ -27,6 +27,16 @@ overlapsim_tests(calibration overlapsim_cli)
 overlapsim_tests(sweep overlapsim_cli)
 overlapsim_tests(cli)
 
+# The library as its users link it. scripts/check-package builds the second outside the checkout.
+add_executable(test_api api/library_test.cpp)
+target_link_libraries(test_api PRIVATE test_main overlapsim::overlapsim overlapsim_warnings)
+target_include_directories(test_api PRIVATE ${PROJECT_SOURCE_DIR})
+target_compile_options(test_api PRIVATE -O0)
+target_compile_definitions(test_api PRIVATE OVERLAPSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+add_test(NAME api COMMAND test_api)
+add_executable(library_example package/main.cpp)
+target_link_libraries(library_example PRIVATE overlapsim::overlapsim overlapsim_warnings)
+
 # The fuzz targets run over their seeds in every build. Only scripts/fuzz links them with libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
 target_link_libraries(fuzz_targets PUBLIC overlapsim_report overlapsim_warnings)

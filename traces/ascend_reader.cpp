@@ -23,13 +23,13 @@ std::string group_in(std::string_view name) {
 }
 
 RecordedCollective describe_collective(const TraceEvent& event) {
-  const std::string_view name = event[Field::name];
+  const std::string_view name = event[EventField::name];
   RecordedCollective collective{.kind = kind_of_operation(name),
-                                .group_size = rank_or_count(event[Field::group_size], 1),
+                                .group_size = rank_or_count(event[EventField::group_size], 1),
                                 .group = group_in(name),
                                 .receives = is_receive(name)};
-  const auto count = event.integer(Field::count);
-  const auto element = size_of_element(event[Field::dtype]);
+  const auto count = event.integer(EventField::count);
+  const auto element = size_of_element(event[EventField::dtype]);
   const std::string text = lowercase(name);
   const bool is_uneven = contains(text, "alltoallv") || contains(text, "gatherv") || contains(text, "scatterv");
   if (!count || *count < 0 || !element || is_uneven) return collective;
@@ -73,49 +73,52 @@ struct AscendReader::Device {
 };
 
 void AscendReader::take(const TraceEvent& event) {
-  const std::string_view phase = event[Field::phase];
-  const std::string_view category = event[Field::category];
+  const std::string_view phase = event[EventField::phase];
+  const std::string_view category = event[EventField::category];
   const auto track = [&] {
-    return Track(event.integer(Field::pid).value_or(-1), event.integer(Field::tid).value_or(-1));
+    return Track(event.integer(EventField::pid).value_or(-1), event.integer(EventField::tid).value_or(-1));
   };
   if (phase == "X") {
     if (category == "cpu_op") return take_operator(event);
     const auto process = category.empty() || processes_.empty() ? processes_.end() : processes_.find(track().first);
-    if (category.empty() || event.has(Field::connection) || process != processes_.end()) take_slice(event, track());
-  } else if (phase == "M" && event[Field::name] == "thread_name") {
-    thread_names_[track()] = event[Field::label];
-  } else if (phase == "M" && event[Field::name] == "process_name") {
-    const std::string_view name = event[Field::label];
+    if (category.empty() || event.has(EventField::connection) || process != processes_.end())
+      take_slice(event, track());
+  } else if (phase == "M" && event[EventField::name] == "thread_name") {
+    thread_names_[track()] = event[EventField::label];
+  } else if (phase == "M" && event[EventField::name] == "process_name") {
+    const std::string_view name = event[EventField::label];
     if (name == "CANN") processes_[track().first] = Process::runtime;
     if (name == "Ascend Hardware") processes_[track().first] = Process::hardware;
     if (name == "HCCL" || name == "Communication") processes_[track().first] = Process::communication;
   } else if (category == "HostToDevice" || category == "async_npu") {
     Arrows& arrows = category == "async_npu" ? from_operators_ : from_runtime_;
-    const auto time = to_nanoseconds(event[Field::ts]);
-    if (time && phase == "s") arrows.origins[std::string(event[Field::id])] = {*time, track().second};
-    if (time && phase == "f") arrows.ids[{track(), *time}] = event[Field::id];
+    const auto time = to_nanoseconds(event[EventField::ts]);
+    if (time && phase == "s") arrows.origins[std::string(event[EventField::id])] = {*time, track().second};
+    if (time && phase == "f") arrows.ids[{track(), *time}] = event[EventField::id];
   }
 }
 
 void AscendReader::take_operator(const TraceEvent& event) {
   note_step(event, steps_);
-  if (const auto interval = interval_of(event)) host_spans_.add(event[Field::name], *interval, std::nullopt);
+  if (const auto interval = interval_of(event)) host_spans_.add(event[EventField::name], *interval, std::nullopt);
 }
 
 void AscendReader::take_slice(const TraceEvent& event, Track track) {
-  if (event.has(Field::transport) && !is_collective(event[Field::name]) && !event.has(Field::connection)) {
+  if (event.has(EventField::transport) && !is_collective(event[EventField::name]) &&
+      !event.has(EventField::connection)) {
     Peers& peers = peers_[track];
-    for (const Field end : {Field::source_rank, Field::target_rank}) {
+    for (const EventField end : {EventField::source_rank, EventField::target_rank}) {
       if (const auto rank = identifier(event, end)) peers.ranks.insert(*rank);
     }
-    peers.leave_the_node |= event[Field::transport] == "RDMA";
+    peers.leave_the_node |= event[EventField::transport] == "RDMA";
     return;
   }
-  Slice& slice = slices_.emplace_back(
-      Slice{track, interval_of(event), identifier(event, Field::connection), intern_name(names_, event[Field::name])});
-  if (is_collective(event[Field::name])) {
+  Slice& slice = slices_.emplace_back(Slice{track, interval_of(event), identifier(event, EventField::connection),
+                                            intern_name(names_, event[EventField::name])});
+  if (is_collective(event[EventField::name])) {
     slice.collective = described_.intern(describe_collective(event), source_);
-    slice.is_mesh = event[Field::algorithm].starts_with("MESH") || event[Field::algorithm].starts_with("FULLMESH");
+    slice.is_mesh =
+        event[EventField::algorithm].starts_with("MESH") || event[EventField::algorithm].starts_with("FULLMESH");
   }
 }
 

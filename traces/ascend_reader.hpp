@@ -34,7 +34,7 @@ class AscendReader {
 
   struct Slice {
     Track track;
-    std::optional<Interval> interval;
+    std::optional<Span> interval;
     std::optional<std::int64_t> connection;
     NameId name;
     std::optional<CollectiveId> collective;  // In `described_`, for an `hcom_*`.

@@ -183,8 +183,12 @@ class Merger {
       }
       std::ranges::sort(ranks);
       const PlacementId placement = graph_.placements.intern(Placement::each_of(std::move(ranks)));
-      graph_.edges.push_back(
-          {awaited, graph_.add({graph_.names.intern("wait"), Role::comm, op.stream, placement, Delay{}})});
+      graph_.edges.push_back({awaited, graph_.add({.name = graph_.names.intern("wait"),
+                                                   .role = Role::comm,
+                                                   .stream = op.stream,
+                                                   .placement = placement,
+                                                   .work = Delay{},
+                                                   .is_barrier = true})});
     }
     return plain;
   }

@@ -37,7 +37,7 @@ const Meaning& meaning_of(const Transfer& call) { return meanings[static_cast<st
 bool is_described(const Transfer* call) { return call->type && (call->size || call->type == CommType::barrier); }
 
 /// For a node that names no stream.
-enum class Lane : std::uint8_t { host, compute, load, store, other, comm, send, receive };
+enum class UsualStream : std::uint8_t { host, compute, load, store, other, comm, send, receive };
 
 class TaskFinder {
  public:
@@ -51,7 +51,7 @@ class TaskFinder {
     match_messages();
     auto transfer = trace_.transfers.cbegin();
     for (NodeId node; node.index < trace_.nodes.size(); ++node.index) {
-      if (node.index > 0 && trace_[node].rank != trace_.nodes[node.index - 1].rank) lanes_.clear();
+      if (node.index > 0 && trace_[node].rank != trace_.nodes[node.index - 1].rank) usual_streams_.clear();
       if (transfer == trace_.transfers.end() || transfer->node != node) {
         add_local(node);
         continue;
@@ -84,39 +84,39 @@ class TaskFinder {
     return id;
   }
 
-  TaskId add_alone(const Action& action, NodeId node, Lane lane, Rank peer = 0) {
+  TaskId add_alone(const Action& action, NodeId node, UsualStream usual, Rank peer = 0) {
     if (trace_[node].stream) return add(action, {&node, 1}, nullptr);
-    auto& queues = lanes_[lane];
+    auto& queues = usual_streams_[usual];
     const auto [entry, is_new] = queues.try_emplace(peer);
-    if (is_new) entry->second.stream = stream_of(lane, (queues.size() - 1) % most_turns, node);
+    if (is_new) entry->second.stream = stream_of(usual, (queues.size() - 1) % most_turns, node);
     return add(action, {&node, 1}, &entry->second);
   }
 
-  StreamId stream_of(Lane lane, std::size_t turn, NodeId user) {
+  StreamId stream_of(UsualStream usual, std::size_t turn, NodeId user) {
     constexpr auto names =
         std::to_array<std::string_view>({"host", "compute", "load", "store", "other", "comm", "send", "receive"});
-    const std::string_view name = names[static_cast<std::size_t>(lane)];
+    const std::string_view name = names[static_cast<std::size_t>(usual)];
     return trace_.add_stream(turn == 0 ? std::string(name) : fmt::format("{} {}", name, turn + 1), user);
   }
 
   void add_local(NodeId id) {
     const Node& node = trace_[id];
     Action action{.duration = node.duration};
-    Lane lane = Lane::compute;
+    UsualStream usual = UsualStream::compute;
     if (node.on_host || node.type == NodeType::metadata) {
       action.role = Role::host;
-      add_alone(action, id, node.on_host ? Lane::host : Lane::other);
+      add_alone(action, id, node.on_host ? UsualStream::host : UsualStream::other);
       return;
     }
     if (node.type == NodeType::other) {
       notes_.warn("Nodes of other types than compute, memory and communication only take their recorded time", id);
-      add_alone(action, id, Lane::other);
+      add_alone(action, id, UsualStream::other);
       return;
     }
     Form modelled = Form::kernel;
     if (node.type != NodeType::compute) {
       action.role = Role::host_copy;
-      lane = node.type == NodeType::load ? Lane::load : Lane::store;
+      usual = node.type == NodeType::load ? UsualStream::load : UsualStream::store;
       modelled = node.type == NodeType::load ? Form::load : Form::store;
     }
     if (node.duration > Duration{0}) {
@@ -126,7 +126,7 @@ class TaskFinder {
     } else {
       notes_.warn("Device nodes with no duration, num_ops or tensor_size take no time", id);
     }
-    add_alone(action, id, lane);
+    add_alone(action, id, usual);
   }
 
   /// What is left for a transfer that cannot be modelled.
@@ -192,7 +192,8 @@ class TaskFinder {
     } else if (is_send && *end.peer != node.rank) {
       action = send_action(end, *other_end_[&end - trace_.transfers.data()]);
     }
-    const TaskId task = add_alone(action, end.node, is_send ? Lane::send : Lane::receive, end.peer.value_or(-1));
+    const TaskId task =
+        add_alone(action, end.node, is_send ? UsualStream::send : UsualStream::receive, end.peer.value_or(-1));
     if (action.form == Form::collective) tasks_.all[task.index].target = end.peer;
   }
 
@@ -220,7 +221,7 @@ class TaskFinder {
     std::size_t turn = 0;
     while (turn + 1 < most_turns && taken[turn]) ++turn;
     for (const Rank rank : group.members) taken_turns_[rank].set(turn);
-    return stream_of(Lane::comm, turn, user);
+    return stream_of(UsualStream::comm, turn, user);
   }
 
   void add_collectives(const Group& group) {
@@ -326,8 +327,8 @@ class TaskFinder {
   Trace& trace_;
   Notes& notes_;
   Tasks tasks_;
-  std::map<Lane, std::map<Rank, Queue>> lanes_;  // Of the current rank, by peer.
-  std::vector<const Transfer*> other_end_;       // For each transfer that is a matched send.
+  std::map<UsualStream, std::map<Rank, Queue>> usual_streams_;  // Of the current rank, by peer.
+  std::vector<const Transfer*> other_end_;                      // For each transfer that is a matched send.
   std::vector<std::bitset<most_turns>> taken_turns_;
 };
 

@@ -14,7 +14,6 @@
 #include "sim/core/grouped.hpp"
 #include "traces/pass_spans.hpp"
 #include "traces/recorded_spans.hpp"
-#include "traces/replay/replay_graph.hpp"
 #include "traces/slice_label.hpp"
 
 namespace overlapsim {
@@ -102,8 +101,7 @@ class TraceWriter {
   int critical_path_process() const { return graph_.rank_count; }
   int network_process() const { return graph_.rank_count + 1; }
   const Op& op_of(SliceId slice) const { return graph_[timeline_[slice].op]; }
-  bool is_barrier(SliceId slice) const { return graph_.name(timeline_[slice].op) == barrier_name; }
-  bool is_device_work(SliceId slice) const { return op_of(slice).role != Role::host && !is_barrier(slice); }
+  bool is_device_work(SliceId slice) const { return op_of(slice).role != Role::host && !op_of(slice).is_barrier; }
   double start_us(SliceId slice) const { return timestamp_us(timeline_[slice].start); }
   Track track_of(LaneId lane, StreamId stream) const { return {process_of(lane), static_cast<int>(stream.index) + 1}; }
   Track track_of(Drawn drawn) const { return track_of(drawn.lane, op_of(drawn.slice).stream); }
@@ -144,9 +142,9 @@ class TraceWriter {
   /// length share their start with the next on the stream, that one is written first and is the one to take arrows.
   void write_lane(LaneId lane) {
     if (content_.recorded.empty()) {
-      name_process(process_of(lane), lane_name(timeline_[lane]), lane.index + 1);
+      name_process(process_of(lane), timeline_[lane].name(), lane.index + 1);
     } else if (!timeline_[lane].events.empty()) {
-      name_process(process_of(lane), lane_name(timeline_[lane]) + ", predicted", 2UL * process_of(lane) + 2);
+      name_process(process_of(lane), timeline_[lane].name() + ", predicted", 2UL * process_of(lane) + 2);
     }
     group_labels_.clear();
     std::map<StreamId, std::vector<SliceId>> streams;

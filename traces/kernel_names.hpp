@@ -12,8 +12,6 @@
 
 namespace overlapsim {
 
-inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 Role role_of_gpu_kernel(std::string_view name, std::span<const std::string> comm_kernels);
 
 /// Nothing for a marker, which is not work.

@@ -39,10 +39,11 @@ std::optional<Bytes> size_of(std::optional<std::int64_t> elements, std::optional
 }
 
 std::optional<Bytes> size_of_first_input(const TraceEvent& event) {
-  const std::vector<std::string_view> types = first_list(event[Field::input_types]);
-  if (types.empty() || !event.has(Field::input_dims)) return std::nullopt;
+  const std::vector<std::string_view> types = first_list(event[EventField::input_types]);
+  if (types.empty() || !event.has(EventField::input_dims)) return std::nullopt;
   std::optional<Bytes> size = size_of_element(types.front());
-  for (const std::string_view width : first_list(event[Field::input_dims])) size = size_of(to_integer(width), size);
+  for (const std::string_view width : first_list(event[EventField::input_dims]))
+    size = size_of(to_integer(width), size);
   return size && size->value < 0x1p63 ? size : std::nullopt;
 }
 
@@ -53,19 +54,19 @@ void set_input(RecordedCollective& collective, std::optional<Bytes> input) {
 }  // namespace
 
 RecordedCollective collective_from_args(const TraceEvent& event) {
-  RecordedCollective collective{.kind = kind_of_operation(event[Field::collective]),
-                                .group_size = rank_or_count(event[Field::group_size], 1),
-                                .ranks = ranks_in(event[Field::group_ranks]),
-                                .group = std::string(event[Field::group_name]),
-                                .receives = is_receive(event[Field::collective])};
+  RecordedCollective collective{.kind = kind_of_operation(event[EventField::collective]),
+                                .group_size = rank_or_count(event[EventField::group_size], 1),
+                                .ranks = ranks_in(event[EventField::group_ranks]),
+                                .group = std::string(event[EventField::group_name]),
+                                .receives = is_receive(event[EventField::collective])};
   if (!collective.group_size && !collective.ranks.empty()) collective.group_size = std::ssize(collective.ranks);
   if (std::ssize(collective.ranks) != collective.group_size) collective.ranks.clear();
   if (collective.kind == CollectiveKind::send) {
-    collective.peer = rank_or_count(event[collective.receives ? Field::source_rank : Field::target_rank], 0);
+    collective.peer = rank_or_count(event[collective.receives ? EventField::source_rank : EventField::target_rank], 0);
   }
-  const std::optional<Bytes> element = size_of_element(event[Field::dtype]);
-  const std::optional<Bytes> input = size_of(event.integer(Field::elements_in), element);
-  const std::optional<Bytes> output = size_of(event.integer(Field::elements_out), element);
+  const std::optional<Bytes> element = size_of_element(event[EventField::dtype]);
+  const std::optional<Bytes> input = size_of(event.integer(EventField::elements_in), element);
+  const std::optional<Bytes> output = size_of(event.integer(EventField::elements_out), element);
   // Some forms of all-gather count one shard as their output.
   if ((collective.kind == CollectiveKind::all_gather || collective.receives) && output > input) {
     collective.bytes = output;
@@ -76,8 +77,8 @@ RecordedCollective collective_from_args(const TraceEvent& event) {
 }
 
 RecordedCollective collective_from_annotation(const TraceEvent& event) {
-  RecordedCollective collective{.kind = kind_of_operation(event[Field::name]),
-                                .receives = is_receive(event[Field::name])};
+  RecordedCollective collective{.kind = kind_of_operation(event[EventField::name]),
+                                .receives = is_receive(event[EventField::name])};
   set_input(collective, size_of_first_input(event));
   return collective;
 }
@@ -104,14 +105,14 @@ void complete_group(RecordedCollective& collective, const TraceHeader& header) {
 }
 
 void CollectiveSpans::sort() {
-  std::ranges::sort(spans_, {}, [](const Span& span) { return std::pair(span.thread, span.interval.start); });
+  std::ranges::sort(spans_, {}, [](const Entry& entry) { return std::pair(entry.thread, entry.span.start); });
 }
 
 std::optional<CollectiveId> CollectiveSpans::around(const HostCall& call) const {
-  auto span = std::ranges::upper_bound(spans_, std::pair(call.thread, call.start), {},
-                                       [](const Span& other) { return std::pair(other.thread, other.interval.start); });
-  if (span == spans_.begin() || (--span)->thread != call.thread || span->interval.end < call.start) return std::nullopt;
-  return span->collective;
+  auto entry = std::ranges::upper_bound(spans_, std::pair(call.thread, call.start), {},
+                                        [](const Entry& other) { return std::pair(other.thread, other.span.start); });
+  if (entry == spans_.begin() || (--entry)->thread != call.thread || entry->span.end < call.start) return std::nullopt;
+  return entry->collective;
 }
 
 }  // namespace overlapsim

@@ -22,20 +22,18 @@ void complete_group(RecordedCollective& collective, const TraceHeader& header);
 /// Stretches of host threads that each issue one collective. They do not nest.
 class CollectiveSpans {
  public:
-  void add(std::uint32_t thread, Interval interval, CollectiveId collective) {
-    spans_.push_back({thread, interval, collective});
-  }
+  void add(std::uint32_t thread, Span span, CollectiveId collective) { spans_.push_back({thread, span, collective}); }
   /// Once, between the last `add` and the first `around`.
   void sort();
   std::optional<CollectiveId> around(const HostCall& call) const;
 
  private:
-  struct Span {
+  struct Entry {
     std::uint32_t thread;
-    Interval interval;
+    Span span;
     CollectiveId collective;
   };
-  std::vector<Span> spans_;
+  std::vector<Entry> spans_;
 };
 
 }  // namespace overlapsim

@@ -63,9 +63,9 @@ std::optional<Role> own_role(std::string_view name) {
 }
 
 std::string_view stream_number(const TraceEvent& event) {
-  if (event.has(Field::stream)) return event[Field::stream];
+  if (event.has(EventField::stream)) return event[EventField::stream];
   constexpr std::string_view prefix = "stream ";
-  return event[Field::tid].substr(event[Field::tid].starts_with(prefix) ? prefix.size() : 0);
+  return event[EventField::tid].substr(event[EventField::tid].starts_with(prefix) ? prefix.size() : 0);
 }
 
 Instant base_time(const TraceHeader& header, std::string_view source) {
@@ -83,14 +83,6 @@ std::optional<Rank> stated_rank(const TraceHeader& header, std::string_view sour
   return parse_integer(header.rank, 0, limits::ranks - 1, fmt::format("{}: /distributedInfo/rank", source));
 }
 
-template <class Item>
-void shift(std::vector<Item>& items, Instant base) {
-  for (Item& item : items) {
-    item.start += base;
-    item.end += base;
-  }
-}
-
 }  // namespace
 
 StreamId KinetoReader::Device::stream(std::string_view number) {
@@ -99,12 +91,12 @@ StreamId KinetoReader::Device::stream(std::string_view number) {
 }
 
 void KinetoReader::take(const TraceEvent& event) {
-  const std::string_view phase = event[Field::phase];
-  if (phase == "M" && event[Field::name] == "thread_name") {
-    track_names_[{device_of(event), std::string(event[Field::tid])}] = event[Field::label];
+  const std::string_view phase = event[EventField::phase];
+  if (phase == "M" && event[EventField::name] == "thread_name") {
+    track_names_[{device_of(event), std::string(event[EventField::tid])}] = event[EventField::label];
   }
   if (phase != "X" && phase != "B" && !phase.empty()) return;
-  const Category category = category_of(event[Field::category]);
+  const Category category = category_of(event[EventField::category]);
   if (phase != "X") {
     if (category == Category::kernel || category == Category::copy) skipped_.add(R"(whose "ph" is not "X")");
     return;
@@ -115,29 +107,29 @@ void KinetoReader::take(const TraceEvent& event) {
     case Category::call: return take_call(event);
     case Category::sync_record: return take_sync_record(event);
     case Category::host_operator: return take_operator(event);
-    case Category::not_work: saw_host_events_ |= event[Field::category] == "Trace"; return;
+    case Category::not_work: saw_host_events_ |= event[EventField::category] == "Trace"; return;
     case Category::unknown:
-      saw_recorded_half_ |= event[Field::category] == "recorded";
-      if (event.has(Field::device) && event.has(Field::stream)) {
-        skipped_.add("of the unknown category " + in_quotes(event[Field::category]));
+      saw_recorded_half_ |= event[EventField::category] == "recorded";
+      if (event.has(EventField::device) && event.has(EventField::stream)) {
+        skipped_.add("of the unknown category " + in_quotes(event[EventField::category]));
       } else {
-        ++unknown_[{device_of(event), std::string(event[Field::category])}];
-        if (event.has(Field::correlation)) take_call(event);  // Whatever its category, it may have launched work.
+        ++unknown_[{device_of(event), std::string(event[EventField::category])}];
+        if (event.has(EventField::correlation)) take_call(event);  // Whatever its category, it may have launched work.
       }
   }
 }
 
 std::int64_t KinetoReader::device_of(const TraceEvent& event) {
-  if (const auto device = event.integer(Field::device)) return *device;
-  if (const auto process = event.integer(Field::pid)) return *process;
+  if (const auto device = event.integer(EventField::device)) return *device;
+  if (const auto process = event.integer(EventField::pid)) return *process;
   constexpr std::int64_t past_all_processes = std::int64_t{1} << 40;
-  return past_all_processes + named_devices_.intern(event[Field::pid]).index;
+  return past_all_processes + named_devices_.intern(event[EventField::pid]).index;
 }
 
-std::uint32_t KinetoReader::thread_of(const TraceEvent& event) { return threads_.intern(event[Field::tid]).index; }
+std::uint32_t KinetoReader::thread_of(const TraceEvent& event) { return threads_.intern(event[EventField::tid]).index; }
 
 void KinetoReader::take_work(const TraceEvent& event, bool is_copy) {
-  const std::optional<Interval> interval = interval_of(event);
+  const std::optional<Span> interval = interval_of(event);
   if (!interval) return skipped_.add(Skipped::untimed);
   require_room(++device_events_, source_);
   Device& device = devices_[device_of(event)];
@@ -146,19 +138,19 @@ void KinetoReader::take_work(const TraceEvent& event, bool is_copy) {
   }
   DeviceEvent work{.start = interval->start,
                    .end = interval->end,
-                   .name = intern_name(device.recording.names, event[Field::name]),
+                   .name = intern_name(device.recording.names, event[EventField::name]),
                    .stream = device.stream(stream_number(event)),
-                   .correlation = event.integer(Field::correlation)};
+                   .correlation = event.integer(EventField::correlation)};
   if (work.name.index == device.roles.size()) {
-    device.roles.push_back(role_of_gpu_kernel(event[Field::name], options_.comm_kernels));
+    device.roles.push_back(role_of_gpu_kernel(event[EventField::name], options_.comm_kernels));
   }
-  work.role = event.has(Field::collective) ? Role::comm : device.roles[work.name.index];
+  work.role = event.has(EventField::collective) ? Role::comm : device.roles[work.name.index];
   if (is_copy) work.role = Role::host_copy;
-  if (event.has(Field::role)) {
+  if (event.has(EventField::role)) {
     saw_own_roles_ = true;
-    work.role = own_role(event[Field::role]).value_or(work.role);
+    work.role = own_role(event[EventField::role]).value_or(work.role);
   }
-  if (work.role == Role::comm && (event.has(Field::collective) || event.has(Field::group_size))) {
+  if (work.role == Role::comm && (event.has(EventField::collective) || event.has(EventField::group_size))) {
     work.collective = described_.intern(collective_from_args(event), source_);
   }
   device.recording.events.push_back(work);
@@ -166,11 +158,11 @@ void KinetoReader::take_work(const TraceEvent& event, bool is_copy) {
 
 void KinetoReader::take_call(const TraceEvent& event) {
   saw_host_events_ = true;
-  const std::optional<Interval> interval = interval_of(event);
+  const std::optional<Span> interval = interval_of(event);
   if (!interval) return;
-  const std::optional<std::int64_t> correlation = event.integer(Field::correlation);
-  const Call call{*interval, correlation.value_or(-1), thread_of(event), kind_of_call(event[Field::name])};
-  host_spans_.add(event[Field::name], *interval, call.thread);
+  const std::optional<std::int64_t> correlation = event.integer(EventField::correlation);
+  const Call call{*interval, correlation.value_or(-1), thread_of(event), kind_of_call(event[EventField::name])};
+  host_spans_.add(event[EventField::name], *interval, call.thread);
   if (call.kind != CallKind::launch && call.kind != CallKind::graph_launch) {
     syncs_.push_back(call);
   } else if (correlation) {
@@ -180,16 +172,16 @@ void KinetoReader::take_call(const TraceEvent& event) {
 
 void KinetoReader::take_sync_record(const TraceEvent& event) {
   saw_sync_records_ = true;
-  const std::string_view kind = event[event.has(Field::sync_kind) ? Field::sync_kind : Field::name];
-  const auto correlation = identifier(event, Field::correlation);
-  const auto stream = identifier(event, Field::stream);
-  const auto awaited = identifier(event, Field::wait_on_stream);
-  const auto record = identifier(event, Field::wait_on_record);
+  const std::string_view kind = event[event.has(EventField::sync_kind) ? EventField::sync_kind : EventField::name];
+  const auto correlation = identifier(event, EventField::correlation);
+  const auto stream = identifier(event, EventField::stream);
+  const auto awaited = identifier(event, EventField::wait_on_stream);
+  const auto record = identifier(event, EventField::wait_on_record);
   if (kind == "Stream Wait Event") {
     Device& device = devices_[device_of(event)];
     if (correlation && stream && awaited && record) {
-      device.recording.waits.push_back(
-          {device.stream(event[Field::stream]), device.stream(event[Field::wait_on_stream]), *correlation, *record});
+      device.recording.waits.push_back({device.stream(event[EventField::stream]),
+                                        device.stream(event[EventField::wait_on_stream]), *correlation, *record});
     } else {
       ++device.recording.unresolved_waits;
     }
@@ -201,14 +193,14 @@ void KinetoReader::take_sync_record(const TraceEvent& event) {
 void KinetoReader::take_operator(const TraceEvent& event) {
   saw_host_events_ = true;
   note_step(event, steps_);
-  if (event[Field::category] == "python_function") return;
-  const std::optional<Interval> interval = interval_of(event);
+  if (event[EventField::category] == "python_function") return;
+  const std::optional<Span> interval = interval_of(event);
   if (!interval) return;
-  const std::string_view name = event[Field::name];
+  const std::string_view name = event[EventField::name];
   const std::uint32_t thread = thread_of(event);
   host_spans_.add(name, *interval, thread);
   if (name.starts_with("enumerate(DataLoader)")) syncs_.push_back({*interval, -1, thread, CallKind::uncapturable});
-  if (const bool has_args = event.has(Field::collective); has_args || name.starts_with("nccl:")) {
+  if (const bool has_args = event.has(EventField::collective); has_args || name.starts_with("nccl:")) {
     (has_args ? comm_operators_ : comm_annotations_)
         .add(thread, *interval,
              described_.intern(has_args ? collective_from_args(event) : collective_from_annotation(event), source_));
@@ -327,10 +319,7 @@ std::vector<Recording> KinetoReader::finish(const TraceHeader& header, Warnings&
     host_spans_.copy_to(recording);
     if (saw_own_roles_ || header.backend == "overlapsim") adopt_own_trace(number, device);
     attach_collectives(recording, header);
-    shift(recording.events, base);
-    shift(recording.calls, base);
-    shift(recording.host_spans, base);
-    shift(recording.steps, base);
+    shift(recording, base);
     put_in_order(recording);
     recordings.push_back(std::move(recording));
   }

@@ -36,7 +36,7 @@ class KinetoReader {
     StreamId stream(std::string_view number);
   };
   struct Call {
-    Interval interval;
+    Span interval;
     std::int64_t correlation;
     std::uint32_t thread;
     CallKind kind;

@@ -4,12 +4,6 @@
 
 namespace overlapsim {
 
-Instant first_start(std::span<const Recording> recordings) {
-  Instant first = Instant::max();
-  for (const Recording& recording : recordings) first = std::min(first, recording.events.front().start);
-  return first;
-}
-
 std::vector<RecordedSpan> spans_as_drawn(const Recording& recording, Instant origin) {
   std::vector<RecordedSpan> spans;
   spans.reserve(recording.events.size());

@@ -2,7 +2,6 @@
 
 /// A recording as a picture shows it beside its replay.
 
-#include <span>
 #include <vector>
 
 #include "traces/recording.hpp"
@@ -14,9 +13,6 @@ struct RecordedSpan {
   Duration start;
   Duration end;
 };
-
-/// The moment that a replay counts from.
-Instant first_start(std::span<const Recording> recordings);
 
 /// Each event's times since `origin`. Where two on one stream overlap, the later starts when the earlier ends.
 std::vector<RecordedSpan> spans_as_drawn(const Recording& recording, Instant origin);

@@ -6,6 +6,7 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -18,6 +19,11 @@ namespace overlapsim {
 using Instant = std::chrono::nanoseconds;
 
 constexpr Duration as_duration(std::chrono::nanoseconds time) { return nanoseconds(static_cast<double>(time.count())); }
+
+struct Span {
+  Instant start;
+  Instant end;
+};
 
 using CallId = Id<struct HostCall>;
 using CollectiveId = Id<struct RecordedCollective>;
@@ -106,5 +112,11 @@ struct Recording {
   std::vector<RecordedStep> steps;  // By start.
   bool is_prediction = false;       // The predicted half of a file that replay wrote.
 };
+
+/// The moment that a replay counts from.
+Instant first_start(std::span<const Recording> recordings);
+
+/// Moves it in time. A step with an open end keeps it.
+void shift(Recording& recording, Instant by);
 
 }  // namespace overlapsim

@@ -43,22 +43,22 @@ void sort_calls(Recording& recording) {
 
 }  // namespace
 
-std::optional<Interval> interval_of(const TraceEvent& event) {
+std::optional<Span> interval_of(const TraceEvent& event) {
   constexpr std::chrono::years longest{1};  // Kineto has written a negative length as an unsigned one.
-  const auto start = to_nanoseconds(event[Field::ts]);
-  const auto length = to_nanoseconds(event[Field::dur]);
+  const auto start = to_nanoseconds(event[EventField::ts]);
+  const auto length = to_nanoseconds(event[EventField::dur]);
   if (!start || !length || length->count() < 0 || *length > longest) return std::nullopt;
-  return Interval{*start, *start + *length};
+  return Span{*start, *start + *length};
 }
 
 void note_step(const TraceEvent& event, std::vector<RecordedStep>& steps) {
-  if (!event[Field::name].starts_with(step_prefix)) return;
-  const auto number = to_integer(event[Field::name].substr(step_prefix.size()));
+  if (!event[EventField::name].starts_with(step_prefix)) return;
+  const auto number = to_integer(event[EventField::name].substr(step_prefix.size()));
   const auto interval = interval_of(event);
   if (number && interval) steps.push_back({*number, interval->start, interval->end});
 }
 
-std::optional<std::int64_t> identifier(const TraceEvent& event, Field field) {
+std::optional<std::int64_t> identifier(const TraceEvent& event, EventField field) {
   const auto number = event.integer(field);
   return number && *number >= 0 && *number != 0xffff'ffff ? number : std::nullopt;
 }
@@ -111,7 +111,7 @@ void Skipped::report(std::string_view source, bool has_work, Warnings& warnings)
   warnings.push_back(printable(fmt::format("{}: left out of the device's work: {}.", source, listed(parts, "and"))));
 }
 
-void HostSpans::add(std::string_view name, Interval interval, std::optional<std::uint32_t> thread) {
+void HostSpans::add(std::string_view name, Span interval, std::optional<std::uint32_t> thread) {
   constexpr std::chrono::microseconds shortest{10};
   if (interval.end - interval.start < shortest || name.starts_with(step_prefix)) return;
   spans_.push_back({interval.start, interval.end, intern_name(names_, name), thread});

@@ -14,19 +14,14 @@
 
 namespace overlapsim {
 
-struct Interval {
-  Instant start;
-  Instant end;
-};
-
 /// Nothing if `ts` or `dur` is missing, or is no time that an event could have.
-std::optional<Interval> interval_of(const TraceEvent& event);
+std::optional<Span> interval_of(const TraceEvent& event);
 
 /// Adds the event to `steps` if it is a `ProfilerStep#N`.
 void note_step(const TraceEvent& event, std::vector<RecordedStep>& steps);
 
 /// Nothing for a negative number or 2^32 - 1, which both stand for "none".
-std::optional<std::int64_t> identifier(const TraceEvent& event, Field field);
+std::optional<std::int64_t> identifier(const TraceEvent& event, EventField field);
 
 /// Nothing unless it lies between `least` and `limits::ranks`.
 std::optional<int> rank_or_count(std::string_view text, int least);
@@ -57,7 +52,7 @@ class Skipped {
 class HostSpans {
  public:
   /// Passes over a step's mark, which says nothing, and what is no longer than a launch.
-  void add(std::string_view name, Interval interval, std::optional<std::uint32_t> thread);
+  void add(std::string_view name, Span interval, std::optional<std::uint32_t> thread);
   void copy_to(Recording& recording) const;
   std::size_t size() const { return spans_.size(); }
 

@@ -32,11 +32,6 @@ void describe_kernel(const Kernel& kernel, Json& args) {
 
 }  // namespace
 
-std::string lane_name(const Lane& lane) {
-  if (lane.ranks.size() == 1) return fmt::format("rank {}", lane.ranks.front());
-  return fmt::format("rank {} (and {} alike)", lane.ranks.front(), with_commas(std::ssize(lane.ranks) - 1));
-}
-
 GroupLabel label_group(const Placement& placement, const Slice& slice, Rank member) {
   std::span<const Rank> group = placement.group(slice.group);
   // A slice names only the first of the groups that it stands for.

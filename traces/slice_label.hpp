@@ -12,9 +12,6 @@
 
 namespace overlapsim {
 
-/// "rank 0 (and 7 alike)"
-std::string lane_name(const Lane& lane);
-
 /// The group of an op's placement that one rank belongs to.
 struct GroupLabel {
   std::size_t size = 1;

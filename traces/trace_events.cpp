@@ -23,48 +23,48 @@ using Why = NoWorkError::Why;
 
 struct FieldKey {
   std::string_view key;
-  Field field;
+  EventField field;
 };
 
-constexpr auto event_keys = std::to_array<FieldKey>({{"ph", Field::phase},
-                                                     {"cat", Field::category},
-                                                     {"name", Field::name},
-                                                     {"pid", Field::pid},
-                                                     {"tid", Field::tid},
-                                                     {"ts", Field::ts},
-                                                     {"dur", Field::dur},
-                                                     {"id", Field::id}});
+constexpr auto event_keys = std::to_array<FieldKey>({{"ph", EventField::phase},
+                                                     {"cat", EventField::category},
+                                                     {"name", EventField::name},
+                                                     {"pid", EventField::pid},
+                                                     {"tid", EventField::tid},
+                                                     {"ts", EventField::ts},
+                                                     {"dur", EventField::dur},
+                                                     {"id", EventField::id}});
 
 constexpr auto arg_keys = std::to_array<FieldKey>({
-    {"correlation", Field::correlation},
-    {"device", Field::device},
-    {"stream", Field::stream},
-    {"name", Field::label},
-    {"cuda_sync_kind", Field::sync_kind},
-    {"wait_on_stream", Field::wait_on_stream},
-    {"wait_on_cuda_event_record_corr_id", Field::wait_on_record},
-    {"overlapsim role", Field::role},
-    {"Collective name", Field::collective},
-    {"In msg nelems", Field::elements_in},
-    {"Out msg nelems", Field::elements_out},
-    {"dtype", Field::dtype},
-    {"Group size", Field::group_size},
-    {"Process Group Name", Field::group_name},
-    {"Process Group Ranks", Field::group_ranks},
-    {"Src Rank", Field::source_rank},
-    {"Dst Rank", Field::target_rank},
-    {"Input Dims", Field::input_dims},
-    {"Input dims", Field::input_dims},
-    {"Input type", Field::input_types},
+    {"correlation", EventField::correlation},
+    {"device", EventField::device},
+    {"stream", EventField::stream},
+    {"name", EventField::label},
+    {"cuda_sync_kind", EventField::sync_kind},
+    {"wait_on_stream", EventField::wait_on_stream},
+    {"wait_on_cuda_event_record_corr_id", EventField::wait_on_record},
+    {"overlapsim role", EventField::role},
+    {"Collective name", EventField::collective},
+    {"In msg nelems", EventField::elements_in},
+    {"Out msg nelems", EventField::elements_out},
+    {"dtype", EventField::dtype},
+    {"Group size", EventField::group_size},
+    {"Process Group Name", EventField::group_name},
+    {"Process Group Ranks", EventField::group_ranks},
+    {"Src Rank", EventField::source_rank},
+    {"Dst Rank", EventField::target_rank},
+    {"Input Dims", EventField::input_dims},
+    {"Input dims", EventField::input_dims},
+    {"Input type", EventField::input_types},
     // Ascend's.
-    {"connection_id", Field::connection},
-    {"count", Field::count},
-    {"data_type", Field::dtype},
-    {"rank_size", Field::group_size},
-    {"alg_type", Field::algorithm},
-    {"src rank", Field::source_rank},
-    {"dst rank", Field::target_rank},
-    {"transport type", Field::transport},
+    {"connection_id", EventField::connection},
+    {"count", EventField::count},
+    {"data_type", EventField::dtype},
+    {"rank_size", EventField::group_size},
+    {"alg_type", EventField::algorithm},
+    {"src rank", EventField::source_rank},
+    {"dst rank", EventField::target_rank},
+    {"transport type", EventField::transport},
 });
 
 InputError overlong_value(const fs::path& path) {
@@ -210,8 +210,8 @@ class EventHandler : public rapidjson::BaseReaderHandler<rapidjson::UTF8<>, Even
     announced_ = Place::ignored;
     if (left == Place::kept) keep("],");
     if (place() != Place::kept) target_ = nullptr;
-    if (left == Place::event && (event_.has(Field::phase) || event_.has(Field::ts))) {
-      events += event_.has(Field::phase) ? 1 : 0;
+    if (left == Place::event && (event_.has(EventField::phase) || event_.has(EventField::ts))) {
+      events += event_.has(EventField::phase) ? 1 : 0;
       take_(event_);
     }
     return true;
@@ -383,7 +383,7 @@ TraceHeader read_trace_events(const fs::path& path, const std::function<void(con
   throw NoWorkError(path, Why::foreign, "it is JSON without \"traceEvents\"");
 }
 
-std::optional<std::int64_t> TraceEvent::integer(Field field) const { return to_integer((*this)[field]); }
+std::optional<std::int64_t> TraceEvent::integer(EventField field) const { return to_integer((*this)[field]); }
 
 std::optional<std::int64_t> to_integer(std::string_view text) {
   if (text.ends_with(".0")) text.remove_suffix(2);  // As pandas rewrites a column with gaps.

@@ -22,7 +22,7 @@ constexpr std::int64_t trace_bytes = std::int64_t{32} << 30;  // Unpacked.
 constexpr std::int64_t trace_value_bytes = 16 << 20;
 }  // namespace limits
 
-enum class Field : std::uint8_t {
+enum class EventField : std::uint8_t {
   phase,
   category,
   name,
@@ -60,14 +60,14 @@ enum class Field : std::uint8_t {
 class TraceEvent {
  public:
   /// Empty if the event lacks it. A list reads "[[1,2,],[3,],]".
-  std::string_view operator[](Field field) const {
+  std::string_view operator[](EventField field) const {
     return (present_ & bit(field)) != 0 ? std::string_view(texts_[static_cast<std::size_t>(field)]) : "";
   }
-  bool has(Field field) const { return !(*this)[field].empty(); }
-  std::optional<std::int64_t> integer(Field field) const;
+  bool has(EventField field) const { return !(*this)[field].empty(); }
+  std::optional<std::int64_t> integer(EventField field) const;
 
   void clear() { present_ = 0; }
-  std::string& rewrite(Field field) {
+  std::string& rewrite(EventField field) {
     present_ |= bit(field);
     std::string& text = texts_[static_cast<std::size_t>(field)];
     text.clear();
@@ -75,9 +75,9 @@ class TraceEvent {
   }
 
  private:
-  static constexpr std::uint64_t bit(Field field) { return std::uint64_t{1} << static_cast<unsigned>(field); }
+  static constexpr std::uint64_t bit(EventField field) { return std::uint64_t{1} << static_cast<unsigned>(field); }
 
-  std::array<std::string, static_cast<std::size_t>(Field::transport) + 1> texts_;
+  std::array<std::string, static_cast<std::size_t>(EventField::transport) + 1> texts_;
   std::uint64_t present_ = 0;
 };
 

@@ -16,6 +16,16 @@ BudgetPart part_of(Role role) {
   }
 }
 
+void add_period(Role role, Period period, Budget& budget) {
+  const Duration time = period.end - period.start;
+  budget.parts[part_of(role)] += time;
+  budget.by_role[role] += time;
+  if (role != Role::comm || time == Duration{0}) return;
+  std::vector<Period>& exposed = budget.exposed_comm;
+  if (exposed.empty() || exposed.back().end != period.start) exposed.push_back(period);
+  exposed.back().end = period.end;
+}
+
 /// Books the time from `since` that a device stood still, by what it waited for in turn: its host, data on its way,
 /// another stage, or other ranks. `cause` is the last of them.
 void add_wait(const Graph& graph, const Timeline& timeline, Duration since, Duration until,
@@ -27,10 +37,10 @@ void add_wait(const Graph& graph, const Timeline& timeline, Duration since, Dura
     const Rank other = graph.placements[op.placement].group(awaited.group).front();
     const bool is_own_host = op.role == Role::host && timeline.lane_of_rank[other] == budget.lane;
     if (is_own_host || is_one_sided(op)) {
-      const Duration time = until - std::max(since, awaited.start);
-      until = std::max(since, awaited.start);
-      budget.parts[part_of(op.role)] += time;
-      budget.by_role[op.role] += time;
+      const Period period{std::max(since, awaited.start), until};
+      const Duration time = period.end - period.start;
+      until = period.start;
+      add_period(op.role, period, budget);
       if (time > Duration{0}) budget.exposed_by_name[op.name] += time;
       if (!is_own_host) budget.comm += time;
     }
@@ -67,8 +77,7 @@ Budget budget_of(const Graph& graph, const Timeline& timeline, LaneId lane) {
                budget);
     } else if (passed > Duration{0}) {
       const Op& first = **std::ranges::min_element(running, {}, &Op::role);
-      budget.parts[part_of(first.role)] += passed;
-      budget.by_role[first.role] += passed;
+      add_period(first.role, {since, now}, budget);
       if (first.role == Role::elementwise && first.phase == Phase::optimizer) budget.optimizer += passed;
       if (!is_compute(first.role)) budget.exposed_by_name[first.name] += passed;
       if (std::ranges::find(running, Role::comm, &Op::role) != running.end()) budget.comm += passed;

@@ -3,6 +3,7 @@
 /// Where one rank's time went, in parts that sum to the step.
 
 #include <map>
+#include <vector>
 
 #include "sim/core/timeline.hpp"
 
@@ -18,6 +19,11 @@ struct EnumNames<BudgetPart> {
       std::to_array<std::string_view>({"compute", "exposed_comm", "host_transfer", "codec", "host", "bubble", "idle"});
 };
 
+struct Period {
+  Duration start;
+  Duration end;
+};
+
 struct Budget {
   LaneId lane;
   EnumMap<BudgetPart, Duration> parts;
@@ -26,6 +32,7 @@ struct Budget {
   Duration comm;                               // Exposed or hidden.
   Duration compute_slowdown;                   // How much longer its kernels took than they would have alone.
   std::map<NameId, Duration> exposed_by_name;  // All but compute and waits for other ranks, under the oldest that ran.
+  std::vector<Period> exposed_comm;            // When that part passed, in order and apart.
 };
 
 /// Of several that finish together, the one with the lowest rank.

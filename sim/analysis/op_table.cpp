@@ -19,12 +19,6 @@ void add_amounts(OpRow& row, const Op& op) {
   row.count += op.repeats;
 }
 
-bool is_barrier(const Graph& graph, const Op& op) {
-  const auto* delay = std::get_if<Delay>(&op.work);
-  return delay != nullptr && delay->duration == Duration{0} && op.role == Role::comm &&
-         graph.placements[op.placement].group_size > 1;
-}
-
 struct Total {
   OpRow row;
   Duration longest{-1};
@@ -63,7 +57,7 @@ std::vector<OpRow> op_table(const Graph& graph, const Timeline& timeline, std::s
         std::find_if(first, timeline.slices.end(), [&](const Slice& slice) { return slice.op != first->op; });
     const Slice& slowest = *std::ranges::max_element(std::exchange(first, last), last, {}, &Slice::length);
     const Op& op = graph[slowest.op];
-    if (is_barrier(graph, op)) continue;
+    if (op.is_barrier) continue;
     std::optional<std::size_t>& index = row_of_name[op.name.index];
     if (!index) {
       index = totals.size();

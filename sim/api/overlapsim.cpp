@@ -1,4 +1,4 @@
-#include "overlapsim/overlapsim.hpp"
+#include "sim/api/overlapsim/overlapsim.hpp"
 
 #include <algorithm>
 #include <mutex>
@@ -8,6 +8,7 @@
 
 #include "sim/cli/command_line.hpp"
 #include "sim/core/json_input.hpp"
+#include "sim/core/limits.hpp"
 #include "sim/report/html.hpp"
 #include "sim/report/json_report.hpp"
 #include "sim/report/step_report.hpp"
@@ -17,6 +18,9 @@
 #include "traces/graph_file.hpp"
 
 namespace overlapsim::api {
+
+struct Result::Data : overlapsim::Result {};
+
 namespace {
 
 using Json = nlohmann::json;
@@ -32,12 +36,12 @@ Json json_of(const Compute& work) {
 }
 
 Json json_of(const Collective& work) {
-  return {{"kind", work.kind}, {"bytes", work.bytes.value}, {"algorithm", work.algorithm}};
+  Json fields{{"kind", work.kind}, {"bytes", work.bytes.value}, {"algorithm", work.algorithm}};
+  if (work.compute_units) fields["compute_units"] = *work.compute_units;
+  return fields;
 }
 
 Json json_of(const HostCopy& work) { return {{"kind", work.kind}, {"bytes", work.bytes.value}}; }
-
-Json json_of(const Delay& work) { return {{"kind", "compute"}, {"duration_us", in_microseconds(work.duration)}}; }
 
 /// As a graph file would hold it, so that one reader checks both and gives them one meaning.
 Json json_of(const Graph& graph) {
@@ -50,48 +54,50 @@ Json json_of(const Graph& graph) {
     if (!op.ranks.empty()) fields["ranks"] = op.ranks;
     if (op.layer) fields["layer"] = *op.layer;
     if (op.output_bytes != Bytes{0}) fields["output_bytes"] = op.output_bytes.value;
+    if (op.duration) fields["duration_us"] = in_microseconds(*op.duration);
   }
-  return {{"version", 1}, {"ranks", graph.ranks}, {"ops", std::move(ops)}};
+  return {
+      {"version", 1}, {"ranks", graph.ranks}, {"resident_bytes", graph.resident_bytes.value}, {"ops", std::move(ops)}};
 }
 
 Result run(Scenario scenario) {
   scenario.samples = true;
   const std::scoped_lock lock(one_run_at_a_time);
-  return Result(std::make_shared<const overlapsim::Result>(answer(scenario)));
+  return Result(std::make_shared<const Result::Data>(Result::Data{answer(scenario)}));
 }
 
 }  // namespace
 
-Duration Result::step() const { return result_->step(); }
-Duration Result::exposed_comm() const { return result_->budget.parts[BudgetPart::exposed_comm]; }
-Bytes Result::peak_memory() const { return result_->memory().peak; }
-bool Result::fits() const { return result_->fits(); }
-Warnings Result::warnings() const { return result_->job.warnings; }
+Duration Result::step() const { return data_->step(); }
+Duration Result::exposed_comm() const { return data_->budget.parts[BudgetPart::exposed_comm]; }
+Bytes Result::peak_memory() const { return data_->memory().peak; }
+bool Result::fits() const { return data_->fits(); }
+Warnings Result::warnings() const { return data_->job.warnings; }
 
 std::vector<Slice> Result::slices(int rank) const {
-  const overlapsim::Graph& graph = result_->job.graph;
-  const Timeline& timeline = result_->timeline;
+  const overlapsim::Graph& graph = data_->job.graph;
+  const Timeline& timeline = data_->timeline;
   if (rank < 0 || rank >= graph.rank_count)
     throw InputError("slices",
                      fmt::format("there is no rank {} in a job of {}", rank, counted(graph.rank_count, "rank")));
-  std::vector<SliceId> critical = result_->critical_path;
+  std::vector<SliceId> critical = data_->critical_path;
   std::ranges::sort(critical);
   std::vector<Slice> slices;
   for (const LaneEvent& event : timeline[timeline.lane_of_rank[rank]].events) {
     if (!event.is_start) continue;
     const overlapsim::Slice& slice = timeline[event.slice];
     slices.push_back({graph.name(slice.op), graph.streams[graph[slice.op].stream], slice.start, slice.end,
-                      std::ranges::binary_search(critical, event.slice)});
+                      std::ranges::binary_search(critical, event.slice), graph[slice.op].layer});
   }
   return slices;
 }
 
-std::string Result::report() const { return terminal_text(step_document(*result_, /*with_ops=*/false)); }
-std::string Result::json() const { return json_report(*result_, /*with_ops=*/true); }
-void Result::write_trace(const std::filesystem::path& path) const { write_trace_report(*result_, path); }
+std::string Result::report() const { return terminal_text(step_document(*data_, /*with_ops=*/false)); }
+std::string Result::json() const { return json_report(*data_, /*with_ops=*/true); }
+void Result::write_trace(const std::filesystem::path& path) const { write_trace_report(*data_, path); }
 
 void Result::write_html(const std::filesystem::path& path) const {
-  overlapsim::write_html(step_document(*result_, /*with_ops=*/true), "the library", path);
+  overlapsim::write_html(step_document(*data_, /*with_ops=*/true), "the library", path);
 }
 
 Result simulate(const Graph& graph, const Options& options) {
@@ -102,12 +108,14 @@ Result simulate(const Graph& graph, const Options& options) {
   scenario.graph = std::make_shared<const overlapsim::Graph>(read_graph(JsonNode::adopt(json_of(graph), "graph")));
   std::ranges::transform(options.set, std::back_inserter(scenario.settings), parse_setting);
   std::ranges::transform(options.scale, std::back_inserter(scenario.scales), parse_scale);
+  if (options.mc2_tiles)
+    scenario.mc2_tiles = parse_integer(std::to_string(*options.mc2_tiles), 1, limits::tiles, "mc2_tiles");
   return run(std::move(scenario));
 }
 
 Result simulate_command(const std::vector<std::string>& arguments) {
-  std::vector<std::filesystem::path> config_files;
-  const Invocation invocation = parse_command_line(arguments, config_files);
+  Configs configs;
+  const Invocation invocation = parse_command_line(arguments, configs);
   const auto* request = std::get_if<Request>(&invocation);
   if (request == nullptr || request->is_what_if) {
     throw InputError("simulate_command", "these arguments are not those of one run",

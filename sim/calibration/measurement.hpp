@@ -47,6 +47,7 @@ struct Measurement {
   std::string place;     // "gemm.csv: line 4"
   std::string origin;    // "gemm.csv (aiconfigurator)"
   bool is_left_out = false;
+  std::vector<std::filesystem::path> files;  // That the row names.
 };
 
 /// The prediction over the measurement, less 1. Throws an InputError that names the row.

@@ -5,6 +5,7 @@
 #include "sim/calibration/row_readers.hpp"
 #include "sim/core/limits.hpp"
 #include "sim/study/conditions.hpp"
+#include "sim/study/input_files.hpp"
 #include "sim/study/study.hpp"
 
 namespace overlapsim {
@@ -128,8 +129,7 @@ Scenario training_in(const Cells& cells, const std::optional<Runtime>& runtime) 
 /// A node's bandwidth is shared evenly by its ports on the second level.
 Platform with_node_bandwidth(Platform platform, std::optional<Bandwidth> rate) {
   if (!rate || platform.network.size() < 2) return platform;
-  int devices = 1;
-  for (const int extent : platform.network[0].shape) devices *= extent;
+  const auto devices = static_cast<int>(platform.network[0].members().value_or(1));
   platform.network[1].link_bandwidth = *rate / platform.network[1].ports.value_or(devices);
   return platform;
 }
@@ -165,6 +165,7 @@ Rows read_training(const Cells& cells, const std::optional<Runtime>& runtime) {
 }  // namespace
 
 Measurement simulated(Measurement measurement, const Scenario& scenario) {
+  measurement.files = input_files(scenario);
   measurement.predict = [scenario](const Platform& platform) { return evaluate(scenario, platform).step().value; };
   measurement.likeness = [scenario](const Platform& platform) {
     const bool is_op = scenario.command == Command::op;

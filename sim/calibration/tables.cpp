@@ -5,8 +5,8 @@
 
 #include <fmt/core.h>
 
-#include "platforms/field.hpp"
 #include "sim/calibration/row_readers.hpp"
+#include "sim/study/mc2_predictor.hpp"
 
 namespace overlapsim {
 namespace {

@@ -6,8 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "sim/calibration/mc2_fit.hpp"
 #include "sim/calibration/measurement.hpp"
-#include "sim/study/mc2_predictor.hpp"
 
 namespace overlapsim {
 

@@ -56,13 +56,11 @@ const CommandHelp& help_of(std::string_view command) {
         "  overlapsim replay traces/ --scale comm=0.5 --scale name:gemm=0.8 --trace predicted.json\n"
         "  overlapsim whatif replay trace.json.gz"}},
       {"whatif",
-       {"Rank a command under every overlap strategy, and under better hardware",
-        "Usage: overlapsim whatif COMMAND [its flags]\n",
+       {"Rank a command under every overlap strategy, and under better hardware", "",
         "  overlapsim whatif prefill --batch-size 2 --seq-length 4096 --html whatif.html\n"
         "  overlapsim whatif train --platform atlas-a2 --tp 4 --dp 2 --sequence-parallel --zero 1"}},
       {"sweep",
        {"Run a command for every combination of its flags' values",
-        "Usage: overlapsim sweep COMMAND [its flags]\n"
         "A value may be a list, 1,2,4, or a range: 1..8, 8..64:8 in steps, 1..64x2 by factors.\n"
         "--devices N tries every layout of N devices.\n",
         "  overlapsim sweep decode --platform h100,h200 --tp 4,8 --batch-size 1..256x2 --html sweep.html\n"

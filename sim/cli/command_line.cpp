@@ -97,10 +97,10 @@ std::string commands_with(std::string_view word) {
   return listed(names, "and");
 }
 
-[[noreturn]] void refuse_flag(const CLI::App& command, const std::string& flag, const std::string& place) {
+[[noreturn]] void refuse_flag(const CLI::App& command, const std::string& flag) {
   const std::string help = fmt::format("see overlapsim {} --help", command.get_name());
   if (const std::string others = commands_with(flag); !others.empty())
-    throw InputError(place, fmt::format("it is a flag of {}, not of {}", others, command.get_name()), help);
+    throw InputError(flag, fmt::format("it is a flag of {}, not of {}", others, command.get_name()), help);
   std::vector<std::string_view> known;
   for (const CLI::Option* option : command.get_options()) {
     known.insert(known.end(), option->get_lnames().begin(), option->get_lnames().end());
@@ -108,45 +108,39 @@ std::string commands_with(std::string_view word) {
   if (takes_launch_scripts(command.get_name())) std::ranges::copy(inert_flag_names(), std::back_inserter(known));
   const auto nearest =
       nearest_name(std::string_view(flag).substr(std::min(flag.find_first_not_of('-'), flag.size())), known);
-  throw InputError(place, fmt::format("{} has no such flag", command.get_name()),
+  throw InputError(flag, fmt::format("{} has no such flag", command.get_name()),
                    nearest ? fmt::format("did you mean --{}?", known[*nearest]) : help);
 }
 
-void refuse_extras(const CLI::App& command, const std::vector<ConfigEntry>& from_files) {
+void refuse_extras(const CLI::App& command) {
   const std::vector<std::string> extras = command.remaining();
   if (extras.empty()) return;
   const std::string word = extras.front().substr(0, extras.front().find('='));
-  const auto entry = std::ranges::find(from_files, word, &ConfigEntry::flag);
-  if (word.starts_with('-')) refuse_flag(command, word, entry != from_files.end() ? entry->place + ": " + word : word);
+  if (word.starts_with('-')) refuse_flag(command, word);
   const bool is_swept = command.get_option_no_throw("--resume") != nullptr;
   throw InputError(in_quotes(extras.front()), "this word belongs to no flag",
                    is_swept ? "join a flag's values with commas, and no spaces"
                             : fmt::format("see overlapsim {} --help", command.get_name()));
 }
 
-/// Tries a value on its own, so that an error can name the file that it came from, or the command that takes lists.
-void require_one_good_value(const TypedFlag& typed, const std::vector<ConfigEntry>& from_files,
-                            std::string_view command) {
-  const auto entry = std::ranges::find_if(from_files, [&](const ConfigEntry& each) {
-    return typed.flag->has_name(each.flag) && each.values == std::vector{typed.value};
-  });
-  const bool is_list = typed.flag->value.find(',') == std::string_view::npos && !typed.flag->value.ends_with("LIST") &&
-                       (typed.value.find(',') != std::string::npos ||
-                        (typed.value.find("..") != std::string::npos && typed.value.find('/') == std::string::npos));
-  if (entry == from_files.end() && !is_list) return;
-  const std::string place =
-      fmt::format("{}{}", entry != from_files.end() ? entry->place + ": " : "", typed.flag->first_name());
+/// A list that the flag itself refuses was meant for `sweep`.
+void refuse_list(const TypedFlag& typed, std::string_view command) {
+  const auto has = [&](std::string_view part) { return contains(typed.value, part); };
+  if (typed.flag->takes_list() || (!has(",") && (!has("..") || has("/")))) return;
   try {
     Request scratch;
-    typed.flag->apply(scratch, typed.value, place);
+    typed.flag->apply(scratch, typed.value, typed.flag->first_name());
   } catch (const InputError&) {
-    if (!is_list) throw;
-    throw InputError(place, fmt::format("it takes one value, and {} is not one", in_quotes(typed.value)),
+    throw InputError(typed.flag->first_name(),
+                     fmt::format("it takes one value, and {} is not one", in_quotes(typed.value)),
                      fmt::format("to try several, run overlapsim sweep {}; a number has no commas", command));
   }
 }
 
-std::vector<TypedFlag> typed_flags(const CLI::App& command, const FlagOfOption& flags) {
+/// Those of files come first.
+std::vector<TypedFlag> typed_flags(const CLI::App& command, const FlagOfOption& flags, const Configs& configs) {
+  const auto from_files = std::ranges::count_if(
+      configs.flags, [&](const ConfigEntry& entry) { return flags.contains(command.get_option_no_throw(entry.flag)); });
   std::vector<TypedFlag> typed;
   std::map<const CLI::Option*, std::size_t> seen;
   for (const CLI::Option* option : command.parse_order()) {
@@ -155,7 +149,7 @@ std::vector<TypedFlag> typed_flags(const CLI::App& command, const FlagOfOption& 
     const Flag& flag = *found->second;
     const std::string& value = option->results().at(seen[option]++);
     if (value.starts_with("--")) throw InputError(flag.first_name(), fmt::format("it needs a value ({})", flag.value));
-    typed.push_back({&flag, value});
+    typed.push_back({&flag, value, std::ssize(typed) < from_files});
   }
   return typed;
 }
@@ -173,9 +167,15 @@ void add_sweep_options(CLI::App& command, SweepRequest& request) {
   command.footer(help_of("sweep").footer());
 }
 
+struct StudyFormatter : CLI::Formatter {
+  std::string make_usage(const CLI::App* /*app*/, std::string name) const override {
+    return fmt::format("Usage: {} COMMAND [its flags, --html, --json and --config among them]\n", name);
+  }
+};
+
 class Parser {
  public:
-  Parser() {
+  explicit Parser(Configs& configs) : configs_(configs) {
     app_.set_version_flag("--version", "overlapsim " OVERLAPSIM_VERSION);
     app_.get_formatter()->column_width(34);
     app_.footer(help_of("").footer());
@@ -186,7 +186,7 @@ class Parser {
     add_output_options(add_command(app_, "list"), list_.output);
   }
 
-  Invocation parse(std::vector<std::string> arguments, std::vector<std::filesystem::path>& config_files) {
+  Invocation parse(std::vector<std::string> arguments) {
     if (arguments.empty()) arguments = {"--help"};
     if (arguments.front() == "help") {
       arguments.erase(arguments.begin());
@@ -199,7 +199,8 @@ class Parser {
       if (name == name_of(command)) add_flags(*app_.get_subcommand(name), command, flags_);
     }
     if (study == "sweep") add_sweep_options(*app_.get_subcommand(name), sweep_);
-    if (!name.starts_with('-')) config_files = expand_config_files(*app_.get_subcommand(name), arguments);
+    if (!name.starts_with('-') && name != "whatif" && name != "sweep")
+      expand_config_files(*app_.get_subcommand(name), arguments);
     if (takes_launch_scripts(name)) {
       request_.scenario.warnings = remove_inert_flags(arguments, [&](const std::string& flag) {
         return app_.get_subcommand(name)->get_option_no_throw(flag) != nullptr;
@@ -236,8 +237,10 @@ class Parser {
   }
 
   void add_studies() {
-    add_command(app_, "whatif");
-    add_sweep_options(add_command(app_, "sweep"), sweep_);
+    // These two parse nothing but --help, since the command after them takes their place.
+    const auto before_a_command = std::make_shared<StudyFormatter>();
+    add_command(app_, "whatif").formatter(before_a_command);
+    add_sweep_options(*add_command(app_, "sweep").formatter(before_a_command), sweep_);
     CLI::App& merge = add_command(app_, "merge");
     merge.add_option("CSV", merge_.files, "Files that sweep --out wrote")->required();
     merge.add_option("--out", merge_.out, "Writes all their rows into one")->type_name("FILE.csv");
@@ -246,19 +249,18 @@ class Parser {
   }
 
   /// Their flags go before the first one that was typed, and so after any operand.
-  std::vector<std::filesystem::path> expand_config_files(CLI::App& command, std::vector<std::string>& arguments) {
+  void expand_config_files(CLI::App& command, std::vector<std::string>& arguments) {
     command.add_option("--config")->description(std::string(config_help))->type_name("FILE");
-    std::vector<std::filesystem::path> files = take_config_files(arguments);
-    from_files_ = config_flags(command, files, arguments);
+    configs_.files = take_config_files(arguments);
+    configs_.flags = config_flags(command, configs_.files, arguments);
     std::vector<std::string> words;
-    for (const ConfigEntry& entry : from_files_) {
+    for (const ConfigEntry& entry : configs_.flags) {
       words.push_back(entry.flag);
       words.insert(words.end(), entry.values.begin(), entry.values.end());
     }
     const auto first_flag =
         std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with("--"); });
     arguments.insert(first_flag, words.begin(), words.end());
-    return files;
   }
 
   /// Removes `whatif` or `sweep` from before the command that it studies, and returns it.
@@ -275,7 +277,7 @@ class Parser {
   }
 
   Invocation invocation_of(const CLI::App& command, std::string_view study) {
-    refuse_extras(command, from_files_);
+    refuse_extras(command);
     const std::string& name = command.get_name();
     if (name == "list") return list_;
     if (name == "merge") return merge_;
@@ -286,7 +288,7 @@ class Parser {
     scenario.command = parse_enum<Command>(name, "");
     if (scenario.command == Command::op) scenario.op.kind = parse_enum<OpKind>(operand_, "op");
     if (scenario.command == Command::run) scenario.path = operand_;
-    const std::vector<TypedFlag> typed = typed_flags(command, flags_);
+    const std::vector<TypedFlag> typed = typed_flags(command, flags_, configs_);
     if (study == "sweep") {
       for (const TypedFlag& each : typed) {
         if (each.flag->is_about_output()) {
@@ -298,7 +300,7 @@ class Parser {
       sweep_.base = request_;
       return sweep_;
     }
-    for (const TypedFlag& each : typed) require_one_good_value(each, from_files_, name);
+    for (const TypedFlag& each : typed) refuse_list(each, name);
     Request request = with_flags(request_, typed);
     request.is_what_if = study == "whatif";
     if (request.is_what_if && (request.trace || request.ops)) {
@@ -309,7 +311,7 @@ class Parser {
   }
 
   CLI::App app_{std::string(help_of("").summary), "overlapsim"};
-  std::vector<ConfigEntry> from_files_;
+  Configs& configs_;
   FlagOfOption flags_;
   std::string operand_;
   Request request_;
@@ -321,8 +323,8 @@ class Parser {
 
 }  // namespace
 
-Invocation parse_command_line(std::vector<std::string> arguments, std::vector<std::filesystem::path>& config_files) {
-  return Parser().parse(std::move(arguments), config_files);
+Invocation parse_command_line(std::vector<std::string> arguments, Configs& configs) {
+  return Parser(configs).parse(std::move(arguments));
 }
 
 }  // namespace overlapsim

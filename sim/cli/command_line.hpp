@@ -18,6 +18,6 @@ struct ListRequest {
 using Invocation = std::variant<std::string, ListRequest, TableRequest, SweepRequest, MergeRequest, Request>;
 
 /// `arguments` leaves out the program's name. Notes the `--config` files that it reads. Throws InputError.
-Invocation parse_command_line(std::vector<std::string> arguments, std::vector<std::filesystem::path>& config_files);
+Invocation parse_command_line(std::vector<std::string> arguments, Configs& configs);
 
 }  // namespace overlapsim

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
-#include <boost/tokenizer.hpp>
+#include <boost/algorithm/string/replace.hpp>
 #include <fmt/core.h>
 #include <nlohmann/json.hpp>
 
@@ -23,9 +24,11 @@ std::string flag_named(std::string_view name) {
   return "--" + flag;
 }
 
+std::string text_of(const nlohmann::json& value) { return value.is_string() ? value.get<std::string>() : value.dump(); }
+
 std::string value_of(const JsonNode& node) {
   if (node.is_object() || node.is_array()) node.fail("it is nested too deep", "give a number, a text, true or false");
-  return node.is_text() ? node.text() : node.raw().dump();
+  return text_of(node.raw());
 }
 
 std::vector<ConfigEntry> entries_in_json(const JsonNode& file) {
@@ -40,7 +43,7 @@ std::vector<ConfigEntry> entries_in_json(const JsonNode& file) {
     ConfigEntry& entry =
         entries.emplace_back(ConfigEntry{flag_named(key), {}, node->place(), node->is_array() || node->is_object()});
     if (node->is_object()) {
-      for (const std::string& name : node->keys()) entry.values.push_back(name + '=' + value_of(node->at(name)));
+      for (const auto& [name, value] : node->raw().items()) entry.values.push_back(name + '=' + text_of(value));
     } else {
       std::ranges::transform(node->is_array() ? node->items() : std::vector{*node}, std::back_inserter(entry.values),
                              value_of);
@@ -49,51 +52,77 @@ std::vector<ConfigEntry> entries_in_json(const JsonNode& file) {
   return entries;
 }
 
-/// Split at spaces outside quotes, up to a comment, and without the backslash that continues a shell's line.
-std::vector<std::string> words_in(const std::string& line) {
+/// As a shell splits them, up to a comment.
+std::vector<std::string> words_in(std::string_view line, const std::string& place) {
   std::vector<std::string> words;
-  for (const std::string& word : boost::tokenizer(line, boost::escaped_list_separator<char>("", " \t\r", "\"'"))) {
-    if (word.starts_with('#')) break;
-    if (!word.empty() && word != "\\") words.push_back(word);
+  bool is_in_word = false;
+  for (std::size_t at = 0; at < line.size() && (is_in_word || line[at] != '#'); ++at) {
+    const char letter = line[at];
+    const bool was_in_word = std::exchange(is_in_word, letter != ' ' && letter != '\t');
+    if (!is_in_word) continue;
+    if (!was_in_word) words.emplace_back();
+    const bool is_quote = letter == '"' || letter == '\'';
+    const std::size_t end = is_quote ? line.find(letter, at + 1) : at;
+    if (end == std::string_view::npos)
+      throw InputError(place, fmt::format("a {} is not closed", letter), "put the value in the other kind of quotes");
+    words.back() += is_quote ? line.substr(at + 1, end - at - 1) : line.substr(at, 1);
+    at = end;
   }
   return words;
 }
 
-void add_line(std::string line, const std::string& place, std::vector<ConfigEntry>& entries) {
-  const std::string_view start = trimmed(line);
-  if (start.empty() || start.starts_with('#')) return;
-  if (start.starts_with('{')) throw InputError(place, "this looks like JSON", "end the file's name in .json");
-  if (!start.starts_with('-')) {
-    const std::size_t end = std::min(start.find_first_of("=: \t"), start.size());
-    std::string_view rest = trimmed(start.substr(end));
-    if (rest.starts_with('=') || rest.starts_with(':')) rest.remove_prefix(1);
-    line = fmt::format("--{} {}", start.substr(0, end), rest);
+/// `name = value` or `name: value`, where the value is the rest of the line, less a comment and the quotes around it.
+ConfigEntry named_value_in(std::string_view line, const std::string& place) {
+  const std::size_t end = std::min(line.find_first_of("=: \t"), line.size());
+  std::string_view value = trimmed(line.substr(end));
+  if (value.starts_with('=') || value.starts_with(':')) value = trimmed(value.substr(1));
+  ConfigEntry entry{flag_named(line.substr(0, end)), {}, place};
+  if (value.starts_with('"') || value.starts_with('\'') || value.starts_with('#')) {
+    entry.values = words_in(value, place);
+  } else if (!value.empty()) {
+    entry.values.emplace_back(trimmed(value.substr(0, std::min(value.find(" #"), value.find("\t#")))));
   }
-  const std::size_t known = entries.size();
-  for (const std::string& word : words_in(line)) {
+  return entry;
+}
+
+/// Returns whether the next line continues this one.
+bool add_line(std::string_view line, bool is_continued, const std::string& place, std::vector<ConfigEntry>& entries) {
+  if (line.empty() || line.starts_with('#')) return false;
+  if (line.starts_with('{')) throw InputError(place, "this looks like JSON", "end the file's name in .json");
+  if (!line.starts_with('-') && !is_continued) {
+    entries.push_back(named_value_in(line, place));
+    return false;
+  }
+  const bool continues = line.ends_with('\\');
+  for (const std::string& word : words_in(line.substr(0, line.size() - (continues ? 1 : 0)), place)) {
     if (word.starts_with("--")) {
       const std::size_t equals = word.find('=');
       entries.push_back({flag_named(word.substr(0, equals)), {}, place});
       if (equals != std::string::npos) entries.back().values.push_back(word.substr(equals + 1));
-    } else if (entries.size() > known) {
+      is_continued = true;
+    } else if (is_continued && !entries.empty()) {
       entries.back().values.push_back(word);
     } else {
       throw InputError(place, in_quotes(word) + " is no flag", "write one such as --tp 8, or tp = 8");
     }
   }
+  return continues;
 }
 
 }  // namespace
 
 std::vector<ConfigEntry> read_config_file(const std::filesystem::path& path) {
-  std::string text = read_file(path, most_bytes);
+  const std::string text = read_file(path, most_bytes);
   if (lowercase(path.extension().string()) == ".json") return entries_in_json(JsonNode::parse(text, path.string()));
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
-  std::istringstream lines(text);
+  if (text.find('\0') != std::string::npos) throw InputError(path.string(), "it is not UTF-8 text", "save it as UTF-8");
+  std::string plain = boost::replace_all_copy(std::string(without_byte_order_mark(text)), "\r\n", "\n");
+  std::ranges::replace(plain, '\r', '\n');
+  std::istringstream lines(plain);
   std::vector<ConfigEntry> entries;
   int number = 0;
+  bool is_continued = false;
   for (std::string line; std::getline(lines, line);)
-    add_line(line, fmt::format("{}: line {}", path.string(), ++number), entries);
+    is_continued = add_line(trimmed(line), is_continued, fmt::format("{}: line {}", path.string(), ++number), entries);
   return entries;
 }
 

@@ -19,4 +19,10 @@ struct ConfigEntry {
 /// Throws InputError.
 std::vector<ConfigEntry> read_config_file(const std::filesystem::path& path);
 
+/// What the files of one command line came to.
+struct Configs {
+  std::vector<std::filesystem::path> files;
+  std::vector<ConfigEntry> flags;
+};
+
 }  // namespace overlapsim

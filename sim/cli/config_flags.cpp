@@ -7,38 +7,44 @@
 #include <CLI/App.hpp>
 #include <fmt/format.h>
 
+#include "sim/cli/inert_flags.hpp"
 #include "sim/core/error.hpp"
 #include "sim/core/text.hpp"
 
 namespace overlapsim {
 namespace {
 
-/// As its help tells users.
-bool may_repeat(const CLI::Option& option) { return option.get_description().ends_with("; may repeat"); }
-
-bool is_on(const ConfigEntry& entry) {
-  constexpr auto words = std::to_array<std::string_view>({"true", "false", "yes", "no", "on", "off", "1", "0"});
-  const std::string value = fmt::to_string(fmt::join(entry.values, " "));
-  const auto* const found = std::ranges::find_if(words, [&](std::string_view word) { return same_name(word, value); });
-  if (!entry.values.empty() && found == words.end())
-    throw InputError(entry.place, fmt::format("{} is a switch, and takes no {}", entry.flag, in_quotes(value)),
-                     "write true or false");
-  return entry.values.empty() || (found - words.begin()) % 2 == 0;
+bool may_repeat(const CLI::Option& option) {
+  constexpr auto names =
+      std::to_array<std::string_view>({"set", "scale", "comm-kernel", "only", "leave-out", "toggle"});
+  return std::ranges::count(names, option.get_single_name()) > 0;
 }
 
-/// `option` is null for a launch script's flag, and for a mistake.
+/// What the entry says of a switch, unless it has some other value.
+std::optional<bool> truth_of(const ConfigEntry& entry) {
+  constexpr auto words = std::to_array<std::string_view>({"true", "false", "yes", "no", "on", "off", "1", "0"});
+  const std::string value = entry.values.empty() ? "true" : fmt::to_string(fmt::join(entry.values, " "));
+  const auto* const found = std::ranges::find_if(words, [&](std::string_view word) { return same_name(word, value); });
+  return found != words.end() ? std::optional((found - words.begin()) % 2 == 0) : std::nullopt;
+}
+
+/// `option` is null for a flag of a launch script that changes nothing, and for a mistake.
 void add_flags_of(const ConfigEntry& entry, const CLI::Option* option, std::vector<ConfigEntry>& flags) {
-  const auto add = [&](std::vector<std::string> values) {
-    flags.push_back({entry.flag, std::move(values), entry.place});
-  };
-  const bool is_truth =
-      entry.values == std::vector<std::string>{"true"} || entry.values == std::vector<std::string>{"false"};
-  if (option != nullptr ? option->get_expected_max() == 0 : is_truth || entry.values.empty()) {
-    if (is_on(entry)) add({});
-  } else if (option == nullptr || option->get_allow_extra_args() || (entry.is_list && may_repeat(*option))) {
-    for (const std::string& value : entry.values) add({value});
+  const std::string name = option != nullptr ? "--" + option->get_single_name() : entry.flag;
+  const auto add = [&](std::vector<std::string> values) { flags.push_back({name, std::move(values), entry.place}); };
+  if (option != nullptr ? option->get_expected_max() == 0 : is_inert_switch(name)) {
+    const std::optional<bool> truth = truth_of(entry);
+    if (!truth)
+      throw InputError(entry.place,
+                       fmt::format("{} is a switch, and takes no {}", name, in_quotes(entry.values.front())),
+                       "write true or false");
+    if (*truth) add({});
+  } else if (option == nullptr) {
+    add(entry.values);
   } else if (entry.values.empty()) {
-    throw InputError(entry.place, fmt::format("{} needs a value ({})", entry.flag, option->get_type_name()));
+    throw InputError(entry.place, fmt::format("{} needs a value ({})", name, option->get_type_name()));
+  } else if (option->get_allow_extra_args() || (entry.is_list && may_repeat(*option))) {
+    for (const std::string& value : entry.values) add({value});
   } else {
     add({fmt::to_string(fmt::join(entry.values, entry.is_list ? "," : " "))});
   }
@@ -85,6 +91,17 @@ std::vector<ConfigEntry> config_flags(const CLI::App& command, const std::vector
     flags.insert(flags.begin(), own.begin(), own.end());
   }
   return flags;
+}
+
+std::string place_in_files(std::string_view message, const std::vector<ConfigEntry>& flags) {
+  const std::string_view subject = message.substr(0, message.find(": "));
+  for (const ConfigEntry& entry : std::views::reverse(flags)) {
+    // A flag that may repeat is named with the start of its value, or with all of it.
+    const std::string whole = fmt::format("{} {}", entry.flag, fmt::join(entry.values, " "));
+    if (subject == entry.flag || whole == subject || whole.starts_with(fmt::format("{}=", subject)))
+      return entry.place + ": ";
+  }
+  return {};
 }
 
 }  // namespace overlapsim

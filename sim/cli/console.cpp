@@ -40,7 +40,7 @@ std::string command_text(const std::vector<std::string>& arguments) {
 
 void Console::require_places(const std::vector<std::pair<std::string_view, std::optional<fs::path>>>& outputs,
                              std::vector<fs::path> inputs) const {
-  inputs.insert(inputs.end(), config_files.begin(), config_files.end());
+  inputs.insert(inputs.end(), configs.files.begin(), configs.files.end());
   std::map<fs::path, std::string_view> writers;
   for (const auto& [flag, path] : outputs) {
     if (!path) continue;

@@ -10,7 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "sim/cli/program.hpp"
+#include "sim/cli/config_file.hpp"
+#include "sim/cli/screen.hpp"
 #include "sim/report/document.hpp"
 
 namespace overlapsim {
@@ -26,7 +27,7 @@ struct Console {
   std::ostream& err;
   Screen screen;
   std::vector<std::string> arguments;
-  std::vector<std::filesystem::path> config_files;
+  Configs configs;
 
   /// To be called before the work, which may take hours. Each of `outputs` is a flag and its file. Throws InputError
   /// if one has no folder, or would overwrite an input or another output.

@@ -225,6 +225,7 @@ std::vector<Flag> platform_flags() {
   };
   const Apply runtime = [](Request& request, Text value, Text /*name*/) {
     request.scenario.runtime = load_runtime(value);
+    request.scenario.runtime_source = value;
   };
   constexpr Text hbm = "device.hbm_bandwidth";
   constexpr Text link = "network.0.link_bandwidth";
@@ -321,9 +322,9 @@ bool Flag::has_name(std::string_view name) const {
 }
 
 Request with_flags(Request request, const std::vector<TypedFlag>& flags) {
-  for (const auto& [flag, value] : flags) {
-    flag->apply(request, value, flag->first_name());
-    request.script.typed.insert(flag->first_name());
+  for (const TypedFlag& typed : flags) {
+    typed.flag->apply(request, typed.value, typed.flag->first_name());
+    request.script.typed.insert(typed.flag->first_name());
   }
   settle(request.script, request.scenario);
   return request;

@@ -35,6 +35,8 @@ struct Flag {
   bool takes_words = false;  // Every word up to the next flag is a value, and is applied in turn.
 
   std::string_view first_name() const { return names.substr(0, names.find(',')); }
+  /// Its own value has commas.
+  bool takes_list() const { return value.find(',') != std::string_view::npos || value.ends_with("LIST"); }
   bool has_name(std::string_view name) const;
   /// It changes no result, so a sweep neither varies it nor counts it among its inputs.
   bool is_about_output() const { return names == "--json" || names == "--html"; }
@@ -44,6 +46,7 @@ struct Flag {
 struct TypedFlag {
   const Flag* flag = nullptr;
   std::string value;
+  bool is_from_a_file = false;
 };
 
 /// In the order typed, so that of two flags that set one thing the later wins. Throws InputError.

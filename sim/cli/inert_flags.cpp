@@ -184,6 +184,12 @@ Warnings remove_inert_flags(std::vector<std::string>& arguments,
   return warnings_about(removed);
 }
 
+bool is_inert_switch(const std::string& flag) {
+  Removed of_no_interest;
+  const std::optional<Entry> entry = look_up(flag, "", of_no_interest);
+  return entry && !entry->value;
+}
+
 std::vector<std::string_view> inert_flag_names() {
   std::vector<Text> names;
   for (const Text table : {simulated_anyway, without_effect, not_modelled}) {

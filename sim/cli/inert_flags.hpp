@@ -16,6 +16,9 @@ namespace overlapsim {
 /// A flag for which `is_own` holds stays, so a table may list what only some commands act on.
 Warnings remove_inert_flags(std::vector<std::string>& arguments, const std::function<bool(const std::string&)>& is_own);
 
+/// Whether `flag` is one of them that takes no value.
+bool is_inert_switch(const std::string& flag);
+
 /// Without their dashes.
 std::vector<std::string_view> inert_flag_names();
 

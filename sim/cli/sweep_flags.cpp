@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <ranges>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -20,6 +21,7 @@ struct Slot {
   Texts values;
   std::string column;  // Empty unless it is swept.
   bool is_toggle = false;
+  bool is_from_a_file = false;
 
   std::string_view name() const { return flag->first_name(); }
 
@@ -52,15 +54,14 @@ Texts lists_in(const std::string& value, const Flag& flag) {
 Slot slot_of(const TypedFlag& typed) {
   const Flag& flag = *typed.flag;
   const std::string_view name = flag.first_name();
-  Slot slot{&flag, "", {typed.value}};
+  Slot slot{.flag = &flag, .values = {typed.value}, .is_from_a_file = typed.is_from_a_file};
   if (flag.value.empty() || flag.takes_words) return slot;
   const std::size_t equals = name == "--set"     ? typed.value.find('=')
                              : name == "--scale" ? typed.value.rfind('=')
                                                  : std::string::npos;
   if (equals != std::string::npos) slot.prefix = typed.value.substr(0, equals + 1);
-  const bool takes_list = flag.value.find(',') != std::string_view::npos || flag.value.ends_with("LIST");
   const std::string text = typed.value.substr(slot.prefix.size());
-  slot.values = takes_list ? lists_in(text, flag) : values_in(text, name);
+  slot.values = flag.takes_list() ? lists_in(text, flag) : values_in(text, name);
   if (slot.values == Texts{text}) return slot;
   const std::string subject = typed.value.substr(0, equals);
   slot.column = slot.prefix.empty() ? column_of(flag) : name == "--set" ? subject : "scale_" + subject;
@@ -80,6 +81,21 @@ Slot toggle_of(Command command, std::string_view name) {
 std::string subject_of(const Slot& slot, const Request& base) {
   const std::vector<Setting> settings = slot.applied_to(base, slot.values.front()).scenario.settings;
   return settings.empty() ? std::string(slot.name()) + slot.prefix : settings.front().path;
+}
+
+/// What is typed wins over a file, also where one of them is swept.
+std::vector<Slot> without_overridden(std::vector<Slot> slots, const Request& base) {
+  std::set<std::string> typed;
+  std::set<std::string> typed_and_swept;
+  for (const Slot& slot : slots) {
+    if (slot.is_from_a_file) continue;
+    typed.insert(subject_of(slot, base));
+    if (!slot.column.empty()) typed_and_swept.insert(subject_of(slot, base));
+  }
+  std::erase_if(slots, [&](const Slot& slot) {
+    return slot.is_from_a_file && (slot.column.empty() ? typed_and_swept : typed).contains(subject_of(slot, base));
+  });
+  return slots;
 }
 
 void require_sweepable(const Slot& slot, const std::vector<Slot>& all, const Request& base) {
@@ -178,8 +194,8 @@ SweepInputs inputs_of(const Request& base, const std::vector<Slot>& slots) {
     inputs.add_word(std::string(slot.name()) + slot.prefix);
     for (const std::string& value : slot.values) {
       inputs.add_word(value);
-      if (slot.name() == "--runtime") inputs.add_file(value);
-      if (slot.name() == "--model" || slot.name() == "--platform") add_files(slot.applied_to({}, value).scenario);
+      if (slot.name() == "--model" || slot.name() == "--platform" || slot.name() == "--runtime")
+        add_files(slot.applied_to({}, value).scenario);
     }
   }
   return inputs;
@@ -217,6 +233,7 @@ Sweep sweep_of(const Request& base, const std::vector<TypedFlag>& flags, const s
     for (const std::string& name : values_in(names, "--toggle"))
       slots.push_back(toggle_of(base.scenario.command, name));
   }
+  slots = without_overridden(std::move(slots), base);
   for (const Slot& slot : slots) require_sweepable(slot, slots, base);
   SweepInputs inputs = inputs_of(base, slots);
   require_known_names(base, slots);

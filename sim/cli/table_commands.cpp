@@ -37,10 +37,18 @@ void require_places_to_write(const TableRequest& request, const TableChoice& cho
     throw InputError("--runtime", "a platform file cannot hold a runtime file's costs", "add --runtimes-out FOLDER");
 }
 
+void require_rows_files_kept(const TableRequest& request, const std::vector<CheckedRow>& rows) {
+  for (const CheckedRow& checked : rows) {
+    if (request.fits) require_not_an_input(request.out, checked.row.files, "--out");
+    if (request.output.html) require_not_an_input(*request.output.html, checked.row.files, "--html");
+  }
+}
+
 void calibrate_and_report(const TableRequest& request, const TableChoice& choice, const std::vector<Setting>& settings,
                           const Console& console) {
   const Calibration calibration =
       calibrate(load_platform(*request.platform, settings, request.afresh ? Fitted::forget : Fitted::keep), choice);
+  require_rows_files_kept(request, calibration.rows);
   std::vector<std::string> written;
   const auto write = [&](const fs::path& path, const std::string& text) {
     write_file(path, [&](std::ostream& out) { out << text; });
@@ -67,6 +75,7 @@ int carry_out(const TableRequest& request, const Console& console) {
     calibrate_and_report(request, choice, settings, console);
   } else {
     const Validation validation = validate(choice, request.platform, settings);
+    require_rows_files_kept(request, validation.rows);
     console.deliver(request.output, validation_document(validation), [&] { return validation_json(validation); });
   }
   return 0;

@@ -13,8 +13,6 @@
 namespace overlapsim {
 namespace {
 
-constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
-
 template <class Names>
 std::vector<std::string> missing_columns(const TableKind& kind, const Names& names) {
   std::vector<std::string> missing;
@@ -90,7 +88,7 @@ CsvTable CsvTable::load(const std::filesystem::path& path, std::span<const Table
 
 CsvTable::CsvTable(std::string_view text, std::string source, std::span<const TableKind> kinds)
     : source_(std::move(source)) {
-  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  text = without_byte_order_mark(text);
   if (trimmed(text).empty()) throw InputError(source_, "the file is empty");
   if (text.find('\0') != std::string_view::npos) {
     throw InputError(source_, "it is not UTF-8 text: UTF-16, perhaps, or a workbook", "save it as \"CSV UTF-8\"");

@@ -4,7 +4,7 @@
 
 namespace overlapsim {
 
-/// A preset that the build compiled into the program, so that it runs from anywhere.
+/// A preset, or a source of the page, that the build compiled into the program, so that it runs from anywhere.
 struct EmbeddedFile {
   std::string_view name;  // Without its extension.
   std::string_view text;

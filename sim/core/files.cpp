@@ -3,12 +3,12 @@
 #include <array>
 #include <cerrno>
 #include <fstream>
+#include <random>
 #include <system_error>
 
 #include <boost/iostreams/filter/gzip.hpp>
 #include <boost/iostreams/filtering_stream.hpp>
 #include <fmt/core.h>
-#include <unistd.h>
 
 #include "sim/core/error.hpp"
 #include "sim/core/text.hpp"
@@ -71,7 +71,9 @@ void write_file(const fs::path& path, const std::function<void(std::ostream&)>& 
   if (fs::exists(status) && !fs::is_regular_file(status)) return write_through(path, path, write);
 
   const fs::path target = fs::exists(status) ? fs::canonical(path) : path;  // Keeps a symbolic link a link.
-  const fs::path partial = target.parent_path() / fmt::format(".overlapsim-{}.partial", getpid());
+  // Threads share a process id, and so may processes on two machines that share the folder.
+  std::random_device random;
+  const fs::path partial = target.parent_path() / fmt::format(".overlapsim-{:08x}{:08x}.partial", random(), random());
   try {
     write_through(partial, path, write);
     if (fs::exists(status)) fs::permissions(partial, status.permissions(), error);

@@ -70,6 +70,7 @@ struct Op {
   /// From a measurement or a table. The op then takes this long whatever its work is, and holds no resource.
   std::optional<Duration> fixed_time;
   bool per_token = false;       // A step of a layer, whose work follows the tokens that pass through it.
+  bool is_barrier = false;      // Ranks meet at it. It does no work, and no report counts it.
   std::int32_t opens_pass = 0;  // If it is the first op of a pass that the host starts: the sequences in that.
   Piece half;                   // Of the tokens.
   Piece tile;                   // Of a matmul or its collective.

@@ -6,11 +6,17 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace overlapsim {
 
 std::string lowercase(std::string_view text);
 std::string_view trimmed(std::string_view text);
+std::string_view without_byte_order_mark(std::string_view text);
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+
+/// The trimmed pieces of `text` between any of `separators`, empty ones included.
+std::vector<std::string_view> split_at(std::string_view text, std::string_view separators);
 
 /// Names match in any letter case, and with `_`, `-` or a space between their words.
 bool same_name(std::string_view a, std::string_view b);

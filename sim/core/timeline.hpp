@@ -74,6 +74,9 @@ struct Lane {
   std::vector<Rank> ranks;        // Ascending. The first stands for the others.
   std::vector<LaneEvent> events;  // The starts and ends of the slices on its streams, in the order they happened.
   MemoryLedger memory;
+
+  /// "rank 0 (and 7 alike)"
+  std::string name() const;
 };
 
 enum class ResourceKind : std::uint8_t {

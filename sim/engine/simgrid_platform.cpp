@@ -2,6 +2,7 @@
 
 #include <array>
 #include <csignal>
+#include <exception>
 #include <optional>
 #include <unordered_map>
 #include <utility>
@@ -22,12 +23,14 @@ namespace s4u = simgrid::s4u;
 namespace routing = simgrid::kernel::routing;
 
 std::unique_ptr<s4u::Engine> start_engine() {
-  // SimGrid takes over Ctrl-C to list its actors, of which there are none here.
-  struct sigaction on_interrupt {};
-  sigaction(SIGINT, nullptr, &on_interrupt);
+  // SimGrid takes over Ctrl-C and crashes to list its actors, of which there are none here.
+  std::array<std::pair<int, struct sigaction>, 3> handlers{{{SIGINT, {}}, {SIGSEGV, {}}, {SIGBUS, {}}}};
+  for (auto& [signal, handler] : handlers) sigaction(signal, nullptr, &handler);
+  const std::terminate_handler on_terminate = std::get_terminate();
   xbt_log_control_set("root.thresh:critical");
   auto engine = std::make_unique<s4u::Engine>("overlapsim");
-  sigaction(SIGINT, &on_interrupt, nullptr);
+  for (const auto& [signal, handler] : handlers) sigaction(signal, &handler, nullptr);
+  std::set_terminate(on_terminate);
 
   // The defaults model TCP on a wide-area network, and round time to a nanosecond. Settings outlive an engine, and
   // SimGrid aborts if they are made again.

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "sim/report/figures/study_figures.hpp"
+#include "sim/report/pictures/study_pictures.hpp"
 #include "sim/report/validation_report.hpp"
 
 namespace overlapsim {
@@ -80,10 +80,10 @@ Document calibration_document(const Calibration& calibration) {
   Document document{"Calibration of " + calibration.platform.name};
   document.add(table_section("Errors, in the median and at the 90th percentile", errors_table(calibration)));
   document.add(
-      {"Predicted after the fit, against measured", {Picture([&] { return prediction_figure(calibration.rows); })}});
+      {"Predicted after the fit, against measured", {Picture([&] { return prediction_picture(calibration.rows); })}});
   document.add(table_section("Fitted constants", constants_table(calibration)));
   if (calibration.mc2) document.add(mc2_section(*calibration.mc2));
-  document.add(section_of("Warnings", calibration.warnings));
+  document.add(warnings_section(calibration.warnings));
   return document;
 }
 

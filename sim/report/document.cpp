@@ -1,6 +1,10 @@
 #include "sim/report/document.hpp"
 
+#include <cmath>
+
 #include <fmt/core.h>
+
+#include "sim/core/text.hpp"
 
 namespace overlapsim {
 
@@ -15,6 +19,10 @@ Section section_of(std::string heading, const std::vector<std::string>& sentence
   return {std::move(heading), {sentences.begin(), sentences.end()}};
 }
 
+Section warnings_section(const std::vector<std::string>& warnings) {
+  return {"Warnings", {warnings.begin(), warnings.end()}, /*is_warning=*/true};
+}
+
 Section table_section(std::string heading, Table table) {
   Section section{std::move(heading)};
   section.add(std::move(table));
@@ -24,6 +32,10 @@ Section table_section(std::string heading, Table table) {
 std::string abridged(std::string_view name) {
   constexpr std::size_t longest = 72;
   return name.size() <= longest ? std::string(name) : fmt::format("{:.{}}...", name, longest - 3);
+}
+
+std::string rate_text(double rate) {
+  return rate >= 99.95 && rate < 1e15 ? with_commas(std::llround(rate)) : fmt::format("{:#.3g}", rate);
 }
 
 std::string percent(double share) { return share > 0 && share < 0.005 ? "<1%" : fmt::format("{:.0f}%", 100 * share); }

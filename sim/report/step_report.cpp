@@ -1,18 +1,17 @@
 #include "sim/report/step_report.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include <fmt/core.h>
 
+#include "sim/analysis/memory_shares.hpp"
 #include "sim/analysis/op_table.hpp"
 #include "sim/analysis/utilisation.hpp"
 #include "sim/report/assumptions.hpp"
-#include "sim/report/figures/step_figures.hpp"
+#include "sim/report/pictures/step_pictures.hpp"
 #include "sim/report/replay_sections.hpp"
 #include "sim/report/strip.hpp"
 #include "sim/report/trust_report.hpp"
-#include "sim/study/memory_fit.hpp"
 
 namespace overlapsim {
 namespace {
@@ -21,10 +20,6 @@ namespace {
 constexpr double negligible = 1e-9;
 
 double share_of_step(const Result& result, Duration time) { return time > Duration{0} ? time / result.step() : 0; }
-
-std::string rate_text(double rate) {
-  return rate >= 100 && rate < 1e15 ? with_commas(std::llround(rate)) : fmt::format("{:.3g}", rate);
-}
 
 /// "swap_in 3.10 ms and swap_out 400 us"
 std::string exposed_names(const Result& result, Role role) {
@@ -115,7 +110,8 @@ Section bottleneck(const Result& result, const std::vector<OpRow>& rows) {
   const auto& [cause, time] = *std::ranges::max_element(by_cause, {}, [](const auto& entry) { return entry.second; });
   const OpRow longest = std::ranges::max(rows, {}, &OpRow::on_critical_path);
 
-  Section section{fmt::format("Bottleneck: {}, for {} of the critical path", cause, percent(share_of_step(result, time)))};
+  Section section{
+      fmt::format("Bottleneck: {}, for {} of the critical path", cause, percent(share_of_step(result, time)))};
   section.add(fmt::format("The op with the most time on the path is {} ({}).", abridged(graph.names[longest.name]),
                           to_text(longest.on_critical_path)));
   const auto& exposed = result.budget.exposed_by_name;
@@ -142,7 +138,7 @@ Section memory(const Result& result) {
   }
   Table table{"lr"};
   for (const MemoryShare& share : memory_shares(ledger)) table.add({std::string(share.label), to_text(share.size)});
-  Section section{heading, {Picture([&] { return memory_figure(result); }), std::move(table)}};
+  Section section{heading, {Picture([&] { return memory_picture(result); }), std::move(table)}};
   if (const Bytes host = ledger.most[MemoryUse::host]; host > Bytes{0})
     section.add(fmt::format("The host holds up to {} more for it.", to_text(host)));
   if (result.max_batch_size > 0)
@@ -212,7 +208,7 @@ Document headline(const Result& result) {
 void add_caveats(const Result& result, Document& document) {
   document.add(section_of("Accuracy", trust_sentences(result)));
   document.add(section_of("Assumptions", assumptions_of(result)));
-  document.add(section_of("Warnings", result.job.warnings));
+  document.add(warnings_section(result.job.warnings));
 }
 
 Document step_document(const Result& result, bool with_ops) {
@@ -220,7 +216,7 @@ Document step_document(const Result& result, bool with_ops) {
   Document document = headline(result);
   document.add(time_budget(result));
   document.add(strip_section(result));
-  document.add({"Timeline", {Picture([&] { return timeline_figure(result); })}});
+  document.add({"Timeline", {Picture([&] { return timeline_picture(result); })}});
   document.add(strategies(result.job));
   if (result.job.replay) {
     add_replay_sections(result, rows, document);
@@ -228,7 +224,7 @@ Document step_document(const Result& result, bool with_ops) {
     document.add(bottleneck(result, rows));
   }
   document.add(memory(result));
-  document.add({"Network: each link's mean load", {Picture([&] { return network_figure(result); })}});
+  document.add({"Network: each link's mean load", {Picture([&] { return network_picture(result); })}});
   document.add(traffic(result));
   if (with_ops) document.add(ops(result, rows));
   add_caveats(result, document);

@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "sim/analysis/periods.hpp"
+#include "sim/analysis/typical_layer.hpp"
 
 namespace overlapsim {
 namespace {
@@ -49,7 +49,7 @@ std::vector<Strip::Row> streams_in(const Result& result, Period window) {
 
 Section strip_section(const Result& result) {
   const Graph& graph = result.job.graph;
-  const std::optional<LayerPeriod> layer = middle_layer(graph, result.timeline, result.budget.lane);
+  const std::optional<LayerPeriod> layer = typical_layer(graph, result.timeline, result.budget.lane);
   const Period window = layer ? Period(*layer) : Period{{}, result.step()};
   if (window.end == window.start || result.timeline.slices.size() < 2) return {};
 
@@ -57,16 +57,17 @@ Section strip_section(const Result& result) {
   strip.streams_left_out = std::max<std::int64_t>(0, std::ssize(strip.streams) - most_streams);
   strip.streams.resize(strip.streams.size() - strip.streams_left_out);
   std::ranges::stable_sort(strip.streams, {}, [](const Strip::Row& row) { return !is_compute(row.bars.front().role); });
-  for (const Period period : exposed_periods(graph, result.timeline, result.budget.lane))
-    strip.exposed.push_back(bar_of(period, window));
+  for (const Period period : result.budget.exposed_comm) strip.exposed.push_back(bar_of(period, window));
 
   std::string what = "the step";
+  Duration length = window.end - window.start;
   if (layer) {
-    const Op& op = graph[layer->first_op];
-    const bool has_other_phases = op.phase == Phase::forward || result.job.decode_steps;
+    const Op& op = graph[layer->first_kernel];
+    const bool has_other_phases = op.phase >= Phase::forward || result.job.decode_steps;
     what = fmt::format("layer {}{}", *op.layer, has_other_phases ? fmt::format(", {}", name_of(op.phase)) : "");
+    length = length / op.repeats;
   }
-  return {fmt::format("Timeline of {} ({})", what, to_text(window.end - window.start)), {std::move(strip)}};
+  return {fmt::format("Timeline of {} ({})", what, to_text(length)), {std::move(strip)}};
 }
 
 }  // namespace overlapsim

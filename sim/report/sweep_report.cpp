@@ -6,7 +6,8 @@
 #include <fmt/format.h>
 
 #include "sim/core/error.hpp"
-#include "sim/report/figures/study_figures.hpp"
+#include "sim/report/pictures/study_pictures.hpp"
+#include "sim/report/sweep_columns.hpp"
 
 namespace overlapsim {
 namespace {
@@ -58,36 +59,22 @@ class Notes {
   Texts notes_;
 };
 
-/// Each under its heading, and empty where the row has no such figure.
-std::vector<std::pair<std::string, std::string>> cells_of(const SweepRow& row, Notes& notes) {
-  const auto rate = [](std::optional<double> tokens) {
-    return !tokens ? "" : *tokens < 100 ? fmt::format("{:#.3g}", *tokens) : with_commas(std::llround(*tokens));
+/// With the columns in which some row has something.
+Table table_of(const std::vector<SweepRow>& rows, const Texts& swept, Notes& notes) {
+  Table table{"", swept};
+  for (const SweepRow& row : rows) table.add(row.values);
+  const auto add_column = [&](std::string_view label, const auto& cell_of) {
+    Texts cells(rows.size());
+    std::ranges::transform(rows, cells.begin(), cell_of);
+    if (std::ranges::all_of(cells, &std::string::empty)) return;
+    table.headings.emplace_back(label);
+    for (std::size_t row = 0; row < rows.size(); ++row) table.rows[row].push_back(cells[row]);
   };
-  const auto time = [](std::optional<Duration> length) { return length ? to_text(*length) : ""; };
-  return {{"time", time(row.step)},
-          {"first token", time(row.first_token)},
-          {"each further", time(row.per_token)},
-          {"tokens/s", rate(row.tokens_per_second)},
-          {"for each device", rate(row.tokens_per_second_and_device)},
-          {"MFU", row.mfu ? percent(*row.mfu) : ""},
-          {"exposed comm", time(row.exposed_comm)},
-          {"peak memory", row.peak > Bytes{0} ? to_text(*row.peak) : ""},
-          {"notes", notes.numbers_for(row)}};
-}
-
-Table table_of(const std::vector<SweepRow>& rows, Texts headings, Notes& notes) {
-  std::vector<std::vector<std::pair<std::string, std::string>>> figures;
-  std::vector<Texts> lines;
-  for (const SweepRow& row : rows) {
-    figures.push_back(cells_of(row, notes));
-    lines.push_back(row.values);
-  }
-  for (std::size_t column = 0; column < figures.front().size(); ++column) {
-    if (std::ranges::all_of(figures, [&](const auto& cells) { return cells[column].second.empty(); })) continue;
-    headings.push_back(figures.front()[column].first);
-    for (std::size_t row = 0; row < rows.size(); ++row) lines[row].push_back(figures[row][column].second);
-  }
-  return {std::string(headings.size(), 'r'), headings, std::move(lines)};
+  for (const SweepColumn& column : sweep_columns())
+    add_column(column.label, [&](const SweepRow& row) { return column.text(row); });
+  add_column("notes", [&](const SweepRow& row) { return notes.numbers_for(row); });
+  table.alignment.assign(table.headings.size(), 'r');
+  return table;
 }
 
 Section front_of(const SweepSummary& summary, const Texts& columns, std::size_t top, Notes& notes) {
@@ -166,7 +153,7 @@ std::string SweepReport::end_of_json() const { return (summary_.count() == 0 ? j
 
 Document SweepReport::document(bool with_tables) const {
   Document document{counts_of(summary_, format_)};
-  document.add({"Rows", {Picture([this] { return sweep_figure(format_, summary_, rows_); })}});
+  document.add({"Rows", {Picture([this] { return sweep_picture(format_, summary_, rows_); })}});
   if (with_tables) add_tables(summary_, format_.columns, top_, document);
   document.add(examples_of(summary_, format_.columns));
   return document;

@@ -122,7 +122,7 @@ std::string terminal_text(const Document& document, TerminalStyle style) {
       body += std::visit([&](const auto& each) { return text_of(each, style); }, block);
     if (body.empty()) continue;
     const fmt::text_style paint =
-        section.heading == "Warnings" ? fmt::fg(Colour::yellow) | fmt::emphasis::bold : fmt::emphasis::bold;
+        section.is_warning ? fmt::fg(Colour::yellow) | fmt::emphasis::bold : fmt::emphasis::bold;
     if (!text.empty()) text += '\n';
     text += (section.heading.empty() ? "" : painted(printable(section.heading), paint, style) + '\n') + body;
   }

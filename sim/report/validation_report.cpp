@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "sim/report/figures/study_figures.hpp"
+#include "sim/report/pictures/study_pictures.hpp"
 
 namespace overlapsim {
 namespace {
@@ -47,10 +47,10 @@ Document validation_document(const Validation& validation) {
   }
   return {fmt::format("Errors of {}", counted(std::ssize(validation.rows), "prediction")),
           {"A bias above 0 means that they are too high."},
-          {{"Predicted against measured", {Picture([&] { return prediction_figure(validation.rows); })}},
+          {{"Predicted against measured", {Picture([&] { return prediction_picture(validation.rows); })}},
            table_section("By table, platform and group", std::move(table)),
            table_section("The worst rows", worst_rows(validation)),
-           section_of("Warnings", validation.warnings)}};
+           warnings_section(validation.warnings)}};
 }
 
 std::string validation_json(const Validation& validation) {

@@ -4,7 +4,7 @@
 
 #include <fmt/core.h>
 
-#include "sim/report/figures/study_figures.hpp"
+#include "sim/report/pictures/study_pictures.hpp"
 #include "sim/report/step_report.hpp"
 
 namespace overlapsim {
@@ -50,7 +50,7 @@ Document what_if_document(const WhatIf& study) {
   if (!names.empty()) why.add(fmt::format("There is nothing here for {} to rewrite.", listed(names)));
 
   Document document = headline(study.given);
-  document.add({verdict(study), {Picture([&] { return what_if_figure(study); }), std::move(ranking)}});
+  document.add({verdict(study), {Picture([&] { return what_if_picture(study); }), std::move(ranking)}});
   document.add(std::move(why));
   add_caveats(study.given, document);
   return document;

@@ -24,7 +24,7 @@ bool starts_like_json(const std::filesystem::path& path) {
 std::vector<std::filesystem::path> input_files(const Scenario& scenario) {
   namespace fs = std::filesystem;
   std::error_code missing;
-  std::vector<fs::path> files{scenario.platform, scenario.path};
+  std::vector<fs::path> files{scenario.platform, scenario.path, scenario.runtime_source};
   if (const auto& model = scenario.model.model) files.insert(files.end(), {*model, fs::path(*model) / "config.json"});
   if (scenario.command == Command::run) {
     Warnings of_no_interest;

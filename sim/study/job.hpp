@@ -52,6 +52,7 @@ struct Job {
   std::vector<std::string> rewrites;  // What the other strategies did.
   std::vector<std::string> assumptions;
   Warnings warnings;
+  Warnings idle_strategy_flags;  // Those among them which say that a flag lacks its strategy.
 };
 
 /// Each throws InputError.

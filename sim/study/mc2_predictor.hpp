@@ -6,57 +6,20 @@
 ///   X = (seq / 1000) * pp / (tp * cp)     Y = fused time - matmul time     w = sum(Y) / sum(X)
 
 #include <cstdint>
-#include <optional>
-#include <string>
-#include <vector>
 
-#include "sim/core/csv_table.hpp"
-#include "sim/core/error.hpp"
-#include "sim/core/units.hpp"
+#include "sim/core/quantity.hpp"
 
 namespace overlapsim {
 
-struct Mc2Times {
-  Duration fused;
-  Duration matmul;
-
-  Duration exposed() const { return fused - matmul; }
-};
-
-struct Mc2Row {
-  std::int64_t seq = 1;
-  std::int64_t tp = 1;
-  std::int64_t cp = 1;
-  std::int64_t pp = 1;
-  std::optional<Mc2Times> measured;  // Absent in a row that asks for a prediction.
-  std::string place;                 // "mc2.csv: line 4"
-};
-
-/// Over the measured rows. Shares are of the fused time, since the exposed time may be zero.
-struct Mc2Errors {
-  std::size_t rows = 0;
-  Duration mean_absolute;
-  double median_share = 0;
-  double worst_share = 0;
-};
-
-struct Mc2Fit {
-  Duration weight;
-  std::vector<Mc2Row> rows;
-  std::optional<Mc2Errors> errors;  // Absent when no row is measured, and the weight was known before.
-
-  Duration predicted(const Mc2Row& row) const;
-};
+/// `X`
+constexpr double mc2_size(std::int64_t seq, std::int64_t tp, std::int64_t cp, std::int64_t pp) {
+  return static_cast<double>(seq * pp) / static_cast<double>(1000 * tp * cp);
+}
 
 /// `w * X`, or 0 when `tp` is 1.
-Duration predicted_exposed(Duration weight, std::int64_t seq, std::int64_t tp, std::int64_t cp, std::int64_t pp);
-
-TableKind mc2_table_kind();
-/// Throws InputError.
-Mc2Row read_mc2_row(const CsvTable& table, std::size_t row);
-
-/// `rows` is not empty. `known_weight` serves when none is measured. Throws InputError if there is no weight then,
-/// or if it comes out negative.
-Mc2Fit fit_mc2(std::vector<Mc2Row> rows, std::optional<Duration> known_weight, Warnings& warnings);
+constexpr Duration predicted_exposed(Duration weight, std::int64_t seq, std::int64_t tp, std::int64_t cp,
+                                     std::int64_t pp) {
+  return tp == 1 ? Duration{0} : weight * mc2_size(seq, tp, cp, pp);
+}
 
 }  // namespace overlapsim

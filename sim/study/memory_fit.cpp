@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "sim/analysis/memory_shares.hpp"
 #include "sim/core/limits.hpp"
 #include "sim/study/study.hpp"
 
@@ -40,10 +41,8 @@ Remedy halving(Count Scenario::*size, std::int64_t at_first) {
 std::vector<Remedy> remedies_for(const Scenario& given, const Result& result) {
   const bool is_training = given.command == Command::train;
   const std::vector<Level>& network = result.platform.network;
-  const std::int64_t node =
-      network.empty() || network[0].shape.empty()
-          ? 8
-          : std::accumulate(network[0].shape.begin(), network[0].shape.end(), 1, std::multiplies<>());
+  constexpr std::int64_t usual_node = 8;
+  const std::int64_t node = network.empty() ? usual_node : network[0].members().value_or(usual_node);
   const Remedy wider = doubling(&Parallelism::tp, node);
   const Remedy more_experts = doubling(&Parallelism::ep);
   const Remedy more_replicas = [=](Scenario& scenario) {
@@ -133,17 +132,6 @@ std::optional<std::string> flags_that_fit(const Scenario& scenario, const Result
 }
 
 }  // namespace
-
-std::vector<MemoryShare> memory_shares(const MemoryLedger& memory) {
-  constexpr EnumMap<MemoryUse, std::string_view> labels{
-      {"weights", "KV cache", "gradients", "optimizer state", "activations", "logits", "buffers", "reserved", "host"}};
-  std::vector<MemoryShare> shares;
-  for (const MemoryUse use : all_of_enum<MemoryUse>()) {
-    if (use != MemoryUse::host && memory.at_peak[use] >= Bytes{1}) shares.push_back({labels[use], memory.at_peak[use]});
-  }
-  std::ranges::stable_sort(shares, std::greater<>(), &MemoryShare::size);
-  return shares;
-}
 
 JobError out_of_memory(const Scenario& scenario, const Result& result) {
   std::vector<std::string> lines;

@@ -38,8 +38,6 @@ void warn_of_length(Job& job, std::int64_t length) {
                                      with_commas(*model.trained_context), model.name));
 }
 
-double real(std::int64_t count) { return static_cast<double>(count); }
-
 void liken(Job& job, std::string_view kind, std::map<std::string, double> sizes) {
   const ModelFacts& facts = *job.model;
   sizes.insert({{"devices", job.graph.rank_count},

@@ -82,10 +82,11 @@ void warn_of_idle_flags(Job& job, const Scenario& scenario) {
                    : needs[strategy];
     job.warnings.push_back(fmt::format("{} finds nothing to rewrite: it needs {}.", name_of(strategy), need));
   }
-  if (scenario.mc2_tiles && !wanted[mc2]) job.warnings.emplace_back("--mc2-tiles has no effect without --overlap mc2.");
-  if (scenario.codec != CodecRatios{} && !wanted[compress] && !job.compressed_bytes) {
-    job.warnings.emplace_back("The codec's ratios have no effect without --overlap compress.");
-  }
+  Warnings& idle = job.idle_strategy_flags;
+  if (scenario.mc2_tiles && !wanted[mc2]) idle.emplace_back("--mc2-tiles has no effect without --overlap mc2.");
+  if (scenario.codec != CodecRatios{} && !wanted[compress] && !job.compressed_bytes)
+    idle.emplace_back("The codec's ratios have no effect without --overlap compress.");
+  job.warnings.insert(job.warnings.end(), idle.begin(), idle.end());
 }
 
 }  // namespace

@@ -136,6 +136,7 @@ struct Scenario {
   bool is_platform_named = false;
   std::vector<Setting> settings;
   std::optional<Runtime> runtime;
+  std::string runtime_source;  // The preset or file that it was read from.
 
   Algorithm algorithm = Algorithm::automatic;
   Costs costs = Costs::simulated;

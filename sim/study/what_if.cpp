@@ -105,9 +105,8 @@ class Study {
   WhatIf run() && {
     study_.rows.push_back(row_of("as given", "", study_.given));
     // A strategy's own flags take effect in its rows.
-    std::erase_if(study_.given.job.warnings, [](const std::string& warning) {
-      return warning.find("no effect without --overlap") != std::string::npos;
-    });
+    for (const std::string& warning : study_.given.job.idle_strategy_flags)
+      std::erase(study_.given.job.warnings, warning);
     if (study_.given.job.replay) study_.inapplicable = {Strategy::dual_batch, Strategy::compress, Strategy::swap};
     for (const std::string_view names : {"none", "async", "mc2", "dual-batch", "compress", "swap", "dual-batch+mc2",
                                          "compress+swap", "mc2+compress", "mc2+swap"}) {

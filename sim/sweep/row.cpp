@@ -114,9 +114,9 @@ std::string SweepFormat::line_of(const SweepRow& row) const {
   return joined(std::move(cells));
 }
 
-std::optional<RowReader> RowReader::under(std::string_view header) {
+std::optional<SweepRowReader> SweepRowReader::under(std::string_view header) {
   const Texts needed = cells_in(SweepFormat{}.header(), ',');
-  RowReader reader;
+  SweepRowReader reader;
   for (const char delimiter : {',', ';', '\t'}) {
     reader.delimiter_ = delimiter;
     reader.header_ = cells_in(header, delimiter);
@@ -138,17 +138,17 @@ std::optional<RowReader> RowReader::under(std::string_view header) {
   return std::nullopt;
 }
 
-std::size_t RowReader::position_of(std::string_view column) const {
+std::size_t SweepRowReader::position_of(std::string_view column) const {
   return std::ranges::find(header_, column) - header_.begin();
 }
 
-SweepFormat RowReader::format_of(std::string_view line) const {
+SweepFormat SweepRowReader::format_of(std::string_view line) const {
   Texts cells = cells_in(line, delimiter_);
   cells.resize(header_.size());
   return {{header_.begin(), std::ranges::find(header_, "status")}, cells[position_of("sweep")]};
 }
 
-SweepRow RowReader::row_in(std::string_view line, const SweepFormat& format, std::string_view place) const {
+SweepRow SweepRowReader::row_in(std::string_view line, const SweepFormat& format, std::string_view place) const {
   Texts cells = cells_in(line, delimiter_);
   if (cells.size() <= position_of("sweep")) throw InputError(place, "the row ends before the column sweep");
   cells.resize(header_.size());

@@ -57,10 +57,10 @@ struct SweepFormat {
 };
 
 /// Reads the lines under a header, also as a spreadsheet saves them: with another separator, or more columns.
-class RowReader {
+class SweepRowReader {
  public:
   /// Absent for a line that is no sweep's header.
-  static std::optional<RowReader> under(std::string_view header);
+  static std::optional<SweepRowReader> under(std::string_view header);
 
   /// Of the sweep that a line is from.
   SweepFormat format_of(std::string_view line) const;

@@ -111,7 +111,7 @@ bool run_sweep(const Sweep& sweep, const OnRow& on_row) {
   std::int64_t finished = 0;
   std::int64_t left = 0;
   for (std::int64_t turn = 0; turn < count; ++turn) left += earlier.has(sweep.shard.row(turn)) ? 0 : 1;
-  const RowReader reader = *RowReader::under(sweep.format.header());
+  const SweepRowReader reader = *SweepRowReader::under(sweep.format.header());
   RowRunner runner(sweep);
   Tasks tasks;
   tasks.next = [&]() -> std::optional<std::int64_t> {

@@ -27,7 +27,7 @@ class Lines {
   /// Passes over empty ones.
   std::optional<std::string> next() {
     while (read_line()) {
-      if (number_ == 1 && line_.starts_with("\xEF\xBB\xBF")) line_.erase(0, 3);
+      if (number_ == 1) line_ = std::string(without_byte_order_mark(line_));
       if (line_.find_first_not_of(",; \t\"") != std::string::npos) return line_;
     }
     return std::nullopt;
@@ -72,11 +72,11 @@ SweepFileEnd read_sweep_file(const std::filesystem::path& path, std::optional<Sw
                              const OnRow& on_row) {
   Lines lines(path);
   SweepFileEnd end;
-  std::optional<RowReader> reader;
+  std::optional<SweepRowReader> reader;
   while (const std::optional<std::string> line = lines.next()) {
     if (!reader) {  // What stands above the header is a title.
       end.header = *line;
-      reader = RowReader::under(*line);
+      reader = SweepRowReader::under(*line);
     } else if (*line != end.header) {
       if (!format) format = reader->format_of(*line);
       on_row(reader->row_in(*line, *format, lines.place()));

@@ -28,6 +28,9 @@ TEST_CASE("communication is exposed while no kernel runs beside it") {
   CHECK(in_milliseconds(budget.comm) == exactly(7));
   CHECK(in_milliseconds(budget.parts[BudgetPart::exposed_comm]) == exactly(3));
   CHECK(in_milliseconds(budget.exposed_by_name.at(graph.ops[2].name)) == exactly(3));
+  REQUIRE(budget.exposed_comm.size() == 1);
+  CHECK(in_milliseconds(budget.exposed_comm[0].start) == exactly(14));
+  CHECK(in_milliseconds(budget.exposed_comm[0].end) == exactly(17));
 }
 
 TEST_CASE("a host copy is exposed only while neither compute nor communication runs") {

@@ -1,3 +1,5 @@
+#include "sim/study/mc2_predictor.hpp"
+
 #include "sim/calibration/calibration.hpp"
 #include "sim/report/calibration_report.hpp"
 #include "sim/report/json_output.hpp"

@@ -58,6 +58,17 @@ TEST_CASE("a page has each slice, the critical path and the exposed time") {
   CHECK(picture_in(page, "memory")["peak"]["size"] == 3e9);
 }
 
+TEST_CASE("an op is a kernel whatever it is called") {
+  const Scratch scratch;
+  const std::string graph = scratch.save(
+      "graph.json",
+      R"({"version": 1, "ranks": 1, "ops": [{"id": "all ranks arrived", "kind": "compute", "duration_us": 1}]})");
+  const std::string trace = scratch.path("trace.json");
+  CHECK(picture_in(page_of("run " + graph + " --trace " + trace), "timeline")["runs"][0]["ranks"][0]["tracks"].size() ==
+        1);
+  CHECK_THAT(read_file(trace, 1 << 20), Catch::Contains(R"("cat":"kernel","name":"all ranks arrived")"));
+}
+
 TEST_CASE("each link of a ring carries its share, on the level and between the members that it joins") {
   // Each of the 4 ranks sends 3/4 of 400 MB, which takes 3 ms; a kernel makes the step 6 ms.
   const Scratch scratch;
@@ -84,6 +95,7 @@ TEST_CASE("each link of a ring carries its share, on the level and between the m
 TEST_CASE("the pictures of a step agree with its JSON") {
   const std::string command =
       GENERATE(as<std::string>(), "decode --num-layers 4 --model llama-3-70b --tp 16",
+               "prefill --num-layers 4 --model llama-3-8b --pp 2 --noc-bandwidth 1GB/s",
                "prefill --num-layers 4 --model llama-3-70b --tp 8 --overlap dual-batch+mc2",
                "train --num-layers 4 --model llama-3-8b --tp 2 --dp 2 --zero 3 --overlap swap --scale rank:1=1.5");
   CAPTURE(command);
@@ -124,6 +136,19 @@ TEST_CASE("a sweep's page has every row, and its front is of the rows that nothi
   }
 }
 
+TEST_CASE("a sweep's page knows what its values come to, and has axes where there is nothing to trade") {
+  const json rates =
+      picture_in(page_of("sweep op all-reduce --tp 2 --bytes 1MB --noc-bandwidth 1Tbps,400Gbps --jobs 1"), "sweep");
+  CHECK(rates["columns"][0]["amounts"] ==
+        json::parse(R"({"unit": "bandwidth", "values": [["1Tbps", 125e9], ["400Gbps", 50e9]]})"));
+  const json instant = picture_in(
+      page_of(
+          "sweep prefill --num-layers 1 --model gpt2 --scale comm=0 --scale compute=0 --runtime none --batch-size 1,2"),
+      "sweep");
+  CHECK(instant["columns"].at(instant["axes"]["y"].get<std::size_t>())["label"] == "time");
+  CHECK(instant["front"].empty());
+}
+
 TEST_CASE("a page is no input of a sweep, which resumes with or without one") {
   const Scratch scratch;
   const std::string sweep =
@@ -142,6 +167,14 @@ TEST_CASE("an output with no place of its own is refused before any work") {
   check_refused(fmt::format("sweep decode --tp 4,8 --html {}/none/a.html", scratch.folder().string()),
                 "there is no folder");
   check_refused("list --html " + scratch.folder().string(), "names no file");
+  const std::string runtime =
+      scratch.save("runtime.json", read_file(OVERLAPSIM_SOURCE_DIR "/platforms/runtimes/vllm.json", 1 << 20));
+  check_refused(fmt::format("decode --runtime {0} --html {0}", runtime), "one of this run's inputs");
+  const std::string model =
+      scratch.save("model.json", read_file(OVERLAPSIM_SOURCE_DIR "/models/presets/gpt2.json", 1 << 20));
+  const std::string table =
+      scratch.save("a.csv", "model,dtype,tp,batch,context,measured_ms\n" + model + ",bf16,1,1,128,2\n");
+  check_refused(fmt::format("validate {} --platform h100 --html {}", table, model), "one of this run's inputs");
   CHECK(read_file(file, 100) == "earlier");
 }
 

@@ -57,7 +57,7 @@ TEST_CASE("a row comes back from its line, and a spreadsheet finds no formula in
   row.warnings = {"One.", "Two, and three."};
   const std::string line = format.line_of(row);
   CHECK(line.find_first_of("=@-") > (line.starts_with('"') ? 1 : 0));
-  const SweepRow back = RowReader::under(format.header())->row_in(line, format, "a test");
+  const SweepRow back = SweepRowReader::under(format.header())->row_in(line, format, "a test");
   CHECK(back.warnings == row.warnings);
   CHECK(back.index == 7);
   CHECK(back.values == row.values);

@@ -54,8 +54,8 @@ void add_sends(const std::vector<Recording>& recordings, const RecoveredJob& job
 
 }  // namespace
 
-RecoveredJob::RecoveredJob(const std::vector<Recording>& recordings, Warnings& warnings) : origin(Instant::max()) {
-  for (const Recording& recording : recordings) origin = std::min(origin, recording.events.front().start);
+RecoveredJob::RecoveredJob(const std::vector<Recording>& recordings, Warnings& warnings)
+    : origin(first_start(recordings)) {
   std::vector<Dependency> dependencies;
   std::vector<std::uint32_t> to_visit;
   for (const Recording& recording : recordings) {

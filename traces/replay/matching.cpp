@@ -83,22 +83,6 @@ bool end_together(Span a, Span b) {
   return coincide(a, b) && abs(a.end - b.end) <= end_tolerance(std::min(a.end, b.end) - std::max(a.start, b.start));
 }
 
-void shift(Recording& recording, Instant by) {
-  const auto move_all = [&](auto& spans) {
-    for (auto& span : spans) {
-      span.start += by;
-      span.end += by;
-    }
-  };
-  move_all(recording.events);
-  move_all(recording.calls);
-  move_all(recording.host_spans);
-  for (RecordedStep& step : recording.steps) {
-    for (Instant* time : {&step.start, &step.end})
-      *time += *time == Instant::min() || *time == Instant::max() ? Instant{0} : by;
-  }
-}
-
 /// One collective as an earlier rank and a later one recorded it.
 struct Sighting {
   Span theirs;

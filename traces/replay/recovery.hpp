@@ -28,11 +28,6 @@ struct Dependency {
   Cause cause = Cause::stream;
 };
 
-struct Span {
-  Instant start;
-  Instant end;
-};
-
 /// `enter` and `leave` are the two ends of a blocking call, which may be a copy's.
 enum class MomentKind : std::uint8_t { eager_launch, graph_launch, enter, leave };
 

@@ -226,7 +226,8 @@ class GraphBuilder {
     }
     const StreamId stream = graph_.streams.intern(fmt::format("{}, peers", fmt::join(streams, " and ")));
     const OpId barrier = barriers_.emplace_back(
-        add_delay(barrier_name, Role::comm, stream, graph_.placements.intern(Placement::one_group(ranks)), {}));
+        add_delay("all ranks arrived", Role::comm, stream, graph_.placements.intern(Placement::one_group(ranks)), {}));
+    graph_[barrier].is_barrier = true;
     for (const Participant each : match.participants) {
       const Node node = job_.node_of(each);
       if (entry_[node] == exit_[node]) {

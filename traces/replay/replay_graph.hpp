@@ -9,9 +9,6 @@
 
 namespace overlapsim {
 
-/// The op of no length at which the ranks of a matched collective meet.
-constexpr std::string_view barrier_name = "all ranks arrived";
-
 /// Dispatching an operator from Python takes tens or hundreds of microseconds. A longer gap is some other work.
 constexpr std::chrono::milliseconds longest_launch_gap{1};
 

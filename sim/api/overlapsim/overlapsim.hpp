@@ -2,8 +2,8 @@
 
 /// The library: build a graph, have a strategy rewrite it, simulate it, and read the result. See docs/library.md.
 ///
-/// This header and the two that it includes are all that is installed, and all that later releases keep. Names are
-/// texts, spelled as in flags and graph files. SimGrid is global state, so calls from several threads take turns.
+/// Names are texts, spelled as in flags and graph files. SimGrid is global state, so simulations on several threads
+/// take turns.
 
 #include <cstdint>
 #include <filesystem>
@@ -14,13 +14,9 @@
 #include <vector>
 
 #include "sim/core/error.hpp"
-#include "sim/core/units.hpp"
+#include "sim/core/quantity.hpp"
 
-namespace overlapsim {
-
-struct Result;
-
-namespace api {
+namespace overlapsim::api {
 
 /// `[m, k] x [k, n]`, as one rank runs it.
 struct Matmul {
@@ -40,6 +36,7 @@ struct Collective {
   std::string kind{};  // "all-reduce", "all-gather", "reduce-scatter", "all-to-all", "broadcast", "send" or "shift".
   Bytes bytes{};       // The full tensor.
   std::string algorithm = "auto";
+  std::optional<int> compute_units{};  // The platform's, if absent.
 };
 
 struct HostCopy {
@@ -47,25 +44,22 @@ struct HostCopy {
   Bytes bytes{};
 };
 
-/// Compute of a known length, which holds no resource.
-struct Delay {
-  Duration duration{};
-};
-
 /// As in a graph file.
 struct Op {
   std::string id{};
-  std::variant<Matmul, Compute, Collective, HostCopy, Delay> work{};
+  std::variant<Compute, Matmul, Collective, HostCopy> work{};
   std::vector<std::string> after{};
   std::string stream{};      // The usual one for its work, if empty.
   std::vector<int> ranks{};  // All, if empty.
   std::optional<int> layer{};
   Bytes output_bytes{};
+  std::optional<Duration> duration{};  // It then takes this long whatever its work is, and holds no resource.
 };
 
 struct Graph {
   int ranks = 1;
-  std::vector<Op> ops{};  // A stream runs its own in this order.
+  std::vector<Op> ops{};   // A stream runs its own in this order.
+  Bytes resident_bytes{};  // On each rank throughout, such as weights.
 };
 
 /// Each is the flag of that name.
@@ -74,6 +68,7 @@ struct Options {
   std::string overlap = "async";
   std::vector<std::string> set{};    // "network.0.link_bandwidth=900GB/s"
   std::vector<std::string> scale{};  // "comm=0"
+  std::optional<int> mc2_tiles{};    // The fastest for each pair, if absent.
 };
 
 /// One run of an op, or of one of the tiles that a strategy cut it into.
@@ -83,15 +78,17 @@ struct Slice {
   Duration start;
   Duration end;
   bool is_critical = false;
+  std::optional<int> layer;
 };
 
 /// Cheap to copy.
 class Result {
  public:
-  explicit Result(std::shared_ptr<const overlapsim::Result> result) : result_(std::move(result)) {}
+  struct Data;
+  explicit Result(std::shared_ptr<const Data> data) : data_(std::move(data)) {}
 
   Duration step() const;
-  /// On the rank that finishes last: the time in which a collective runs and no kernel does.
+  /// On the rank that finishes last: the time in which it runs no kernel, and communicates or waits for a send.
   Duration exposed_comm() const;
   /// Of the fullest device.
   Bytes peak_memory() const;
@@ -108,7 +105,7 @@ class Result {
   void write_html(const std::filesystem::path& path) const;
 
  private:
-  std::shared_ptr<const overlapsim::Result> result_;
+  std::shared_ptr<const Data> data_;
 };
 
 /// Rewrites the graph by `options.overlap`, and runs it, whether or not it fits in memory. Throws InputError, and
@@ -119,5 +116,4 @@ Result simulate(const Graph& graph, const Options& options = {});
 /// InputError for status 2, and JobError for 3.
 Result simulate_command(const std::vector<std::string>& arguments);
 
-}  // namespace api
-}  // namespace overlapsim
+}  // namespace overlapsim::api

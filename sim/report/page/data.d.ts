@@ -70,9 +70,9 @@ interface Run {
   ranks: RankTracks[];
   /** Of the first rank's device, and of the network. */
   loads: Load[];
-  /** The first layer in the middle of the model, for a view of one layer. */
+  /** A typical layer, for a view of one layer. */
   layer?: { label: string; start: number; end: number };
-  /** What was left out to keep the page small. */
+  /** How to read it, and what was left out to keep the page small. */
   note?: string;
 }
 
@@ -80,7 +80,7 @@ interface RankTracks {
   /** "rank 0 (and 7 alike)" */
   label: string;
   tracks: Track[];
-  /** Where a collective runs and no kernel does. */
+  /** When the budget counts exposed communication. None for a record. */
   exposed: Spans;
 }
 
@@ -189,7 +189,7 @@ interface SweepFigure {
   rows: (string | number | null)[][];
   /** The rows on the Pareto front of the columns `x` and `y`, in order along it. */
   front: number[];
-  /** Absent if no row has a result. */
+  /** Absent if no row has a result. With no front both are the time, and the page looks for a better `x`. */
   axes?: { x: number; y: number };
   /** What was left out to keep the page small. */
   note?: string;
@@ -199,6 +199,8 @@ interface SweepColumn {
   label: string;
   /** A `flag` was swept, and its cells are numbers or text. `text` is the status, or why a row has no result. */
   unit: 'flag' | 'text' | 'time' | 'bytes' | 'rate' | 'share';
+  /** Where a flag's cells are texts such as "64MiB": what each comes to. */
+  amounts?: { unit: 'bytes' | 'bandwidth' | 'time'; values: [string, number][] };
 }
 
 /** Predicted against measured, with a plot for each kind of table. */

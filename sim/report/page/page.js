@@ -40,7 +40,20 @@ function navigationOf(sections) {
  */
 function sectionOf({ heading, blocks }, index) {
   const headings = heading ? [html('h2', {}, [heading])] : [];
-  return html('section', { id: `section-${index}` }, [...headings, ...blocks.map(blockOf)]);
+  return html('section', { id: `section-${index}` }, [...headings, ...blocks.map(blockOrItsFault)]);
+}
+
+/**
+ * One figure that fails leaves the rest of the report to read.
+ * @param {Block} block
+ */
+function blockOrItsFault(block) {
+  try {
+    return blockOf(block);
+  } catch (error) {
+    reportError(error);
+    return html('p', {}, [`This figure could not be drawn: ${String(error)}`]);
+  }
 }
 
 /**

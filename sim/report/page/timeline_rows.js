@@ -36,7 +36,7 @@ function timelineRows(runs) {
       rows.push(next('rank', rank.label));
       for (const track of rank.tracks) rows.push({ ...next('track', track.label), rank, track });
       if (rank.exposed.start.length > 0) rows.push({ ...next('exposed', 'exposed comm'), rank });
-      for (const load of position === 0 ? run.loads : []) rows.push({ ...next('load', `${load.label} load`), load });
+      for (const load of position === 0 ? run.loads : []) rows.push({ ...next('load', load.label), load });
     }
   }
   return { rows, height: bottom };

@@ -1,4 +1,4 @@
-#include "sim/report/figures/run.hpp"
+#include "sim/report/pictures/run.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,18 +7,18 @@
 
 #include <fmt/core.h>
 
-#include "sim/analysis/periods.hpp"
+#include "sim/analysis/typical_layer.hpp"
 #include "sim/analysis/utilisation.hpp"
-#include "sim/report/figures/slice_details.hpp"
+#include "sim/report/pictures/slice_details.hpp"
 #include "traces/recorded_spans.hpp"
-#include "traces/slice_label.hpp"
 
 namespace overlapsim {
 namespace {
 
 using TextId = Id<struct TextTag>;
 
-struct PageSlice : RolePeriod {
+struct PageSlice : Period {
+  Role role = Role::compute;
   StreamId stream;
   TextId name;
   bool is_critical = false;
@@ -60,12 +60,14 @@ class RunWriter {
   bool is_full() const { return is_full_; }
 
   /// `slices` are in the order of their starts.
-  void add_rank(std::string label, std::vector<PageSlice> slices, const Interned<StreamId>& streams) {
+  void add_rank(std::string label, std::vector<PageSlice> slices, const Interned<StreamId>& streams,
+                std::vector<Period> exposed) {
     is_full_ = slices.size() > room_;
     if (is_full_ && !ranks_.empty()) return;
     if (is_full_) {
       cut_at_ = slices[room_].start;
       slices.resize(room_);
+      std::erase_if(exposed, [&](Period period) { return period.start >= *cut_at_; });
     }
     room_ -= slices.size();
     std::map<std::pair<bool, StreamId>, std::vector<PageSlice>> by_stream;
@@ -78,10 +80,10 @@ class RunWriter {
         {{"label", std::move(label)},
          {"tracks",
           each_of(by_stream, [&](const auto& entry) { return track_json(streams[entry.first.second], entry.second); })},
-         {"exposed", spans_json(exposed_periods({slices.begin(), slices.end()}))}});
+         {"exposed", spans_json(exposed)}});
   }
 
-  Json finish(std::string_view label, Duration length, std::size_t ranks_wanted, Json loads) && {
+  Json finish(std::string_view label, Duration length, std::size_t ranks_wanted, Json loads, std::string note) && {
     Json texts = Json::array();
     for (TextId id; id.index < texts_.size(); ++id.index) texts.push_back(texts_[id]);
     std::string left_out;
@@ -89,7 +91,8 @@ class RunWriter {
       left_out = counted(static_cast<std::int64_t>(ranks_wanted - ranks_.size()), "more rank");
     if (cut_at_) left_out += fmt::format("{}what starts after {}", left_out.empty() ? "" : " and ", to_text(*cut_at_));
     Json run{{"label", label}, {"length", page_time(length)}, {"roles", EnumNames<Role>::names}};
-    if (!left_out.empty()) run["note"] = fmt::format("The page leaves out {}; --trace has them.", left_out);
+    if (!left_out.empty()) note += fmt::format(" The page leaves out {}; the run's Chrome trace has it all.", left_out);
+    if (!note.empty()) run["note"] = trimmed(note);
     run["texts"] = std::move(texts);
     run["loads"] = std::move(loads);
     run["ranks"] = std::move(ranks_);
@@ -121,15 +124,15 @@ Json loads_of(const Result& result, std::size_t most_samples) {
          {"time", each_of(samples, [](const auto& sample) { return page_time(sample.time); })},
          {"share", each_of(samples, [](const auto& sample) { return std::round(sample.value * 1e3) / 1e3; })}});
   };
-  const std::map<ResourceKind, std::string_view> labels{{ResourceKind::compute_units, "compute"},
-                                                        {ResourceKind::hbm, "HBM"},
-                                                        {ResourceKind::to_host, "to host"},
-                                                        {ResourceKind::from_host, "from host"}};
+  const std::map<ResourceKind, std::string_view> labels{{ResourceKind::compute_units, "compute load"},
+                                                        {ResourceKind::hbm, "HBM load"},
+                                                        {ResourceKind::to_host, "load to host"},
+                                                        {ResourceKind::from_host, "load from host"}};
   for (const ResourceUse& use : result.timeline.resources) {
     if (labels.contains(use.kind) && use.lane == result.budget.lane) add(labels.at(use.kind), use.samples);
   }
   for (int level = 0; level < std::ssize(result.platform.network); ++level)
-    add(result.platform.network[level].name, busiest_link_over_time(result.timeline, level));
+    add("busiest " + result.platform.network[level].name, busiest_link_over_time(result.timeline, level));
   return loads;
 }
 
@@ -148,30 +151,38 @@ Json simulated_run(const Result& result, std::string_view label, Ranks ranks, st
                              [&](std::size_t lane) { return timeline.lanes[lane].events.empty(); }),
               lanes.end());
 
+  std::vector<std::optional<LaneId>> last_seen_on(timeline.slices.size());
   RunWriter writer(most_slices);
   for (const std::size_t index : lanes) {
     if (writer.is_full()) break;
     const LaneId lane{index};
     std::vector<PageSlice> slices;
     for (const LaneEvent& event : timeline[lane].events) {
-      if (!event.is_start) continue;
       const Slice& slice = timeline[event.slice];
       const Op& op = graph[slice.op];
-      slices.push_back({{{slice.start, slice.end}, op.role},
+      last_seen_on[event.slice.index] = lane;
+      if (!event.is_start || op.is_barrier) continue;
+      const bool waited_here = slice.waited_for && last_seen_on[slice.waited_for->slice.index] == lane;
+      slices.push_back({{slice.start, slice.end},
+                        op.role,
                         op.stream,
                         writer.text(graph.names[op.name]),
                         is_critical[event.slice.index],
                         op.layer.value_or(-1),
                         std::max(Duration{0}, slice.length() - slice.alone),
                         writer.text(work_details(graph, slice)),
-                        writer.text(cause_of_start(graph, timeline, slice, lane))});
+                        writer.text(cause_of_start(graph, timeline, slice, waited_here))});
     }
-    writer.add_rank(lane_name(timeline[lane]), std::move(slices), graph.streams);
+    writer.add_rank(timeline[lane].name(), std::move(slices), graph.streams,
+                    budget_of(graph, timeline, lane).exposed_comm);
   }
   Json run = std::move(writer).finish(label, result.step(), lanes.size(),
-                                      result.job.replay ? Json::array() : loads_of(result, 2 * most_slices));
-  if (const auto layer = middle_layer(graph, timeline, result.budget.lane); layer && layer->end > layer->start) {
-    run["layer"] = {{"label", fmt::format("layer {}", *graph[layer->first_op].layer)},
+                                      result.job.replay ? Json::array() : loads_of(result, 2 * most_slices),
+                                      std::ranges::any_of(graph.ops, [](const Op& op) { return op.repeats > 1; })
+                                          ? "Each decode step here is stretched to stand for several alike."
+                                          : "");
+  if (const auto layer = typical_layer(graph, timeline, result.budget.lane); layer && layer->end > layer->start) {
+    run["layer"] = {{"label", fmt::format("layer {}", *graph[layer->first_kernel].layer)},
                     {"start", page_time(layer->start)},
                     {"end", page_time(layer->end)}};
   }
@@ -191,10 +202,14 @@ Json recorded_run(const Result& result, std::size_t most_slices) {
     std::vector<PageSlice> slices;
     slices.reserve(spans.size());
     for (const auto& [event, start, end] : spans)
-      slices.push_back({{{start, end}, event->role}, event->stream, writer.text(recording.names[event->name])});
-    writer.add_rank(fmt::format("rank {}", *recording.rank), std::move(slices), recording.streams);
+      slices.push_back({{start, end}, event->role, event->stream, writer.text(recording.names[event->name])});
+    writer.add_rank(fmt::format("rank {}", *recording.rank), std::move(slices), recording.streams, {});
   }
-  return std::move(writer).finish("recorded", result.job.replay->span, recordings.size(), Json::array());
+  return std::move(writer).finish(
+      "recorded", result.job.replay->span, recordings.size(), Json::array(),
+      result.job.replay->matches > 0
+          ? "A recorded collective includes its wait for other ranks, which the replay shows as a gap."
+          : "");
 }
 
 }  // namespace overlapsim

@@ -9,12 +9,12 @@
 
 namespace overlapsim {
 
-Json what_if_figure(const WhatIf& study);
+Json what_if_picture(const WhatIf& study);
 
 /// Of `rows`, and of the best rows and the front, which the summary has even if `rows` are only some.
-Json sweep_figure(const SweepFormat& format, const SweepSummary& summary, const std::vector<SweepRow>& rows);
+Json sweep_picture(const SweepFormat& format, const SweepSummary& summary, const std::vector<SweepRow>& rows);
 
 /// Null if there are no rows.
-Json prediction_figure(const std::vector<CheckedRow>& rows);
+Json prediction_picture(const std::vector<CheckedRow>& rows);
 
 }  // namespace overlapsim

@@ -1,4 +1,4 @@
-#include "sim/study/mc2_predictor.hpp"
+#include "sim/calibration/mc2_fit.hpp"
 
 #include <algorithm>
 #include <cmath>
@@ -7,6 +7,7 @@
 
 #include "sim/core/limits.hpp"
 #include "sim/core/text.hpp"
+#include "sim/study/mc2_predictor.hpp"
 
 namespace overlapsim {
 namespace {
@@ -14,15 +15,11 @@ namespace {
 constexpr double least_us = 1e-3;
 constexpr double most_us = 1e12;
 
-double x_of(std::int64_t seq, std::int64_t tp, std::int64_t cp, std::int64_t pp) {
-  return static_cast<double>(seq * pp) / static_cast<double>(1000 * tp * cp);
-}
-
 Duration fitted_weight(const std::vector<Mc2Row>& measured) {
   double sum_x = 0;
   Duration sum_y;
   for (const Mc2Row& row : measured) {
-    sum_x += x_of(row.seq, row.tp, row.cp, row.pp);
+    sum_x += mc2_size(row.seq, row.tp, row.cp, row.pp);
     sum_y += row.measured->exposed();
   }
   if (sum_y < Duration{0}) {
@@ -58,10 +55,6 @@ void warn_of(const std::vector<Mc2Row>& measured, bool (*is_suspect)(const Mc2Ro
 }
 
 }  // namespace
-
-Duration predicted_exposed(Duration weight, std::int64_t seq, std::int64_t tp, std::int64_t cp, std::int64_t pp) {
-  return tp == 1 ? Duration{0} : weight * x_of(seq, tp, cp, pp);
-}
 
 Duration Mc2Fit::predicted(const Mc2Row& row) const {
   return predicted_exposed(weight, row.seq, row.tp, row.cp, row.pp);

@@ -7,8 +7,8 @@
 
 namespace overlapsim {
 
-Json timeline_figure(const Result& result);
-Json memory_figure(const Result& result);
-Json network_figure(const Result& result);
+Json timeline_picture(const Result& result);
+Json memory_picture(const Result& result);
+Json network_picture(const Result& result);
 
 }  // namespace overlapsim

@@ -1,6 +1,4 @@
-#include "sim/report/figures/slice_details.hpp"
-
-#include <algorithm>
+#include "sim/report/pictures/slice_details.hpp"
 
 #include <fmt/format.h>
 
@@ -49,13 +47,12 @@ std::string work_details(const Graph& graph, const Slice& slice) {
   return fmt::to_string(fmt::join(lines, "\n"));
 }
 
-std::string cause_of_start(const Graph& graph, const Timeline& timeline, const Slice& slice, LaneId lane) {
+std::string cause_of_start(const Graph& graph, const Timeline& timeline, const Slice& slice, bool is_same_rank) {
   if (!slice.waited_for) return {};
   const Slice& awaited = timeline[slice.waited_for->slice];
   const std::span<const Rank> group = graph.placements[graph[awaited.op].placement].group(awaited.group);
-  const bool is_own = std::ranges::any_of(group, [&](Rank rank) { return timeline.lane_of_rank[rank] == lane; });
   return fmt::format("{} {}{}", slice.waited_for->by_stream_order ? "queued behind" : "waited for",
-                     abridged(graph.name(awaited.op)), is_own ? "" : fmt::format(" on rank {}", group.front()));
+                     abridged(graph.name(awaited.op)), is_same_rank ? "" : fmt::format(" on rank {}", group.front()));
 }
 
 }  // namespace overlapsim

@@ -1,14 +1,13 @@
-#include "sim/report/figures/step_figures.hpp"
+#include "sim/report/pictures/step_pictures.hpp"
 
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <numeric>
 #include <tuple>
 
 #include <fmt/core.h>
 
-#include "sim/report/figures/run.hpp"
+#include "sim/report/pictures/run.hpp"
 
 namespace overlapsim {
 namespace {
@@ -96,7 +95,7 @@ bool keep_the_busiest(std::vector<Copies>& copies) {
 
 }  // namespace
 
-Json timeline_figure(const Result& result) {
+Json timeline_picture(const Result& result) {
   Json runs = Json::array();
   if (result.job.recorded) {
     runs.push_back(recorded_run(result, most_slices / 2));
@@ -107,7 +106,7 @@ Json timeline_figure(const Result& result) {
   return {{"kind", "timeline"}, {"runs", std::move(runs)}};
 }
 
-Json memory_figure(const Result& result) {
+Json memory_picture(const Result& result) {
   const MemoryLedger& ledger = result.memory();
   if (result.step() == Duration{0}) return nullptr;
   Json times{0};
@@ -124,16 +123,17 @@ Json memory_figure(const Result& result) {
           {"peak", {{"time", page_time(ledger.peak_time)}, {"size", whole(ledger.peak)}}}};
 }
 
-Json network_figure(const Result& result) {
+Json network_picture(const Result& result) {
   const std::int64_t ranks = result.job.graph.rank_count;
   Json levels = Json::array();
   std::int64_t inner = 1;
   for (int index = 0; index < std::ssize(result.platform.network) && inner < ranks; ++index) {
     const Level& level = result.platform.network[index];
-    std::vector<int> shape = level.shape;
-    const int needed = static_cast<int>((ranks + inner - 1) / inner);
-    if (level.kind == Topology::switched) shape = {shape.empty() ? needed : std::min(shape.front(), needed)};
-    const std::int64_t span = std::reduce(shape.begin(), shape.end(), inner, std::multiplies<std::int64_t>());
+    const std::int64_t needed = (ranks + inner - 1) / inner;
+    const bool is_switch = level.kind == Topology::switched;
+    const std::int64_t members = is_switch ? std::min(needed, level.members().value_or(needed)) : *level.members();
+    const std::vector<int> shape = is_switch ? std::vector{static_cast<int>(members)} : level.shape;
+    const std::int64_t span = inner * members;
     if (std::vector<Copies> copies = copies_of(result, index); !copies.empty()) {
       Json json{{"name", level.name},
                 {"topology", name_of(level.kind)},

@@ -1,0 +1,115 @@
+#include "sim/study/replay_checks.hpp"
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+namespace overlapsim {
+namespace {
+
+/// Whether communication may now end later than the work that it hid behind.
+bool may_expose_comm(const Scenario& scenario) {
+  const auto may_expose = [](const Scale& scale) {
+    if (scale.target == Scale::Target::compute) return scale.factor < 1;
+    return scale.target == Scale::Target::comm ? scale.factor > 1 : scale.factor != 1;
+  };
+  return scenario.is_platform_named || scenario.replay.capture_graph ||
+         std::ranges::any_of(scenario.scales, may_expose);
+}
+
+}  // namespace
+
+/// The default platform is not the one that the trace was recorded on, so nothing may change it unasked.
+void require_platform_for_its_flags(const Scenario& scenario) {
+  if (scenario.is_platform_named || (scenario.settings.empty() && scenario.algorithm == Algorithm::automatic)) return;
+  throw InputError(
+      scenario.settings.empty() ? "--algorithm" : scenario.settings.front().origin,
+      "a trace has times and no description of its hardware, so there is nothing for this to change",
+      "add --platform NAME to time the collectives on that network, or use --scale comm=0.5 or --scale compute=0.5");
+}
+
+void require_data_for_changes(const Scenario& scenario, const std::vector<Recording>& recordings) {
+  for (const Strategy strategy : {Strategy::dual_batch, Strategy::compress, Strategy::swap}) {
+    if (!scenario.overlap[strategy]) continue;
+    throw InputError("--overlap",
+                     fmt::format("{} needs layers and tensors, which no profiler setting records", name_of(strategy)),
+                     "describe the model to decode, prefill or train");
+  }
+  if (scenario.costs == Costs::tables)
+    throw InputError("--costs", "a replay's times are recorded ones", "time its collectives again with --platform");
+  const auto has_launches = [](const Recording& recording) {
+    return std::ranges::any_of(recording.events, [](const DeviceEvent& event) { return event.launch.has_value(); });
+  };
+  if (scenario.replay.capture_graph && std::ranges::none_of(recordings, has_launches)) {
+    throw InputError("--capture-graph", "the trace has no launch calls",
+                     "record with activities=[ProfilerActivity.CPU, ProfilerActivity.CUDA], or NPU in place of CUDA");
+  }
+}
+
+void require_known_kinds(const std::vector<Recording>& recordings) {
+  for (const Recording& recording : recordings) {
+    if (recording.collectives.empty() ||
+        std::ranges::any_of(recording.collectives, [](const auto& each) { return each.kind.has_value(); }))
+      continue;
+    throw InputError("--overlap mc2", recording.source + " does not say which collective any of its kernels is",
+                     "record with record_shapes=True and CPU activity");
+  }
+}
+
+void warn_of_idle_changes(Job& job, const Scenario& scenario) {
+  for (const Setting& setting : scenario.settings) {
+    if (!setting.path.starts_with("device.hbm") && !setting.path.starts_with("device.tflops")) continue;
+    job.warnings.push_back(
+        fmt::format("{} does not change the recorded kernels; --scale compute does.", setting.origin));
+  }
+  if (scenario.replay.capture_graph && job.replay->graph_launched > 0) {
+    job.warnings.push_back(fmt::format(
+        "Captured graphs already launch {:.1f}% of the device events, so --capture-graph changes only the rest.",
+        100 * job.replay->graph_launched));
+  }
+}
+
+void warn_of_weak_ground(Job& job, const Scenario& scenario, const std::vector<Recording>& recordings) {
+  const ReplayFacts& facts = *job.replay;
+  const bool is_changed = scenario.is_platform_named || !scenario.scales.empty() || scenario.overlap != Strategies{} ||
+                          scenario.replay.capture_graph;
+  if (!is_changed) return;
+  std::vector<std::string> inferred;
+  if (const std::int64_t waits = facts.dependencies[Cause::inferred_wait]; waits > 0)
+    inferred.push_back(counted(waits, "wait") + " between streams");
+  if (const std::int64_t handovers = facts.dependencies[Cause::inferred_handover]; handovers > 0)
+    inferred.push_back(counted(handovers, "hand-over") + " between host threads");
+  if (!inferred.empty()) {
+    job.warnings.push_back(fmt::format("This change rests on {}, inferred from timing and the order of launches.",
+                                       listed(inferred, "and")));
+  }
+  const auto hides_waits = [](const Recording& recording) {
+    return !recording.has_sync_records && !recording.collectives.empty() && recording.streams.size() > 1;
+  };
+  if (may_expose_comm(scenario) && std::ranges::any_of(recordings, hides_waits)) {
+    const bool has_setting = recordings.front().format == TraceFormat::kineto;
+    job.warnings.push_back(fmt::format(
+        "Without sync records, only waits that stalled are known, so communication that now ends later may cost more "
+        "than shown.{}",
+        has_setting ? " PyTorch records them with enable_cuda_sync_events." : ""));
+  }
+  std::int64_t unresolved = 0;
+  for (const Recording& recording : recordings) unresolved += recording.unresolved_waits;
+  if (unresolved > 0) {
+    job.warnings.push_back(
+        fmt::format("The profiler did not know the event behind {}. Such a wait counts only where it stalled.",
+                    counted(unresolved, "recorded wait")));
+  }
+  constexpr double well_explained = 0.9;
+  std::vector<std::string> shares;
+  if (const double share = 1 - facts.unexplained_time; share < well_explained)
+    shares.push_back(fmt::format("{:.0f}% of the timeline", 100 * share));
+  if (facts.explained < well_explained) shares.push_back(fmt::format("{:.0f}% of the starts", 100 * facts.explained));
+  if (!shares.empty()) {
+    job.warnings.push_back(
+        fmt::format("The dependencies explain only {}. The other waits count as the host's, and keep their length.",
+                    listed(shares, "and")));
+  }
+}
+
+}  // namespace overlapsim

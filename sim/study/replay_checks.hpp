@@ -1,0 +1,17 @@
+#pragma once
+
+/// What a trace cannot answer, and where its answer is weak.
+
+#include "sim/study/job.hpp"
+
+namespace overlapsim {
+
+/// Each throws InputError.
+void require_platform_for_its_flags(const Scenario& scenario);
+void require_data_for_changes(const Scenario& scenario, const std::vector<Recording>& recordings);
+void require_known_kinds(const std::vector<Recording>& recordings);
+
+void warn_of_idle_changes(Job& job, const Scenario& scenario);
+void warn_of_weak_ground(Job& job, const Scenario& scenario, const std::vector<Recording>& recordings);
+
+}  // namespace overlapsim
