@@ -36,6 +36,13 @@ void warn_of_what_is_left_out(const JsonNode& document, const JsonNode& text, bo
     warnings.push_back(fmt::format("{}: quantization_config is not applied; choose the weights' type with --dtype.",
                                    document.place()));
   }
+  for (const std::string& key : text.find("num_key_value_heads") ? std::vector<std::string>{} : text.keys()) {
+    const std::string name = lowercase(key);
+    if (contains(name, "head") && (contains(name, "kv") || contains(name, "key")) &&
+        !same_name(key, "num_key_value_heads"))
+      warnings.push_back(fmt::format("{}: {} is not read; the key for that is num_key_value_heads.", document.place(),
+                                     in_quotes(key)));
+  }
   if (architecture_of(document).ends_with("Classification")) {
     warnings.push_back(
         fmt::format("{}: the classifier's head is simulated as an output head over the vocabulary.", document.place()));

@@ -9,6 +9,7 @@
 #include "sim/cli/command_line.hpp"
 #include "sim/core/json_input.hpp"
 #include "sim/core/limits.hpp"
+#include "sim/engine/engine.hpp"
 #include "sim/report/html.hpp"
 #include "sim/report/json_report.hpp"
 #include "sim/report/step_report.hpp"
@@ -25,7 +26,15 @@ namespace {
 
 using Json = nlohmann::json;
 
-std::mutex one_run_at_a_time;
+/// One thread's use of SimGrid, from start to end.
+class Turn {
+ public:
+  ~Turn() { release_simgrid(); }
+
+ private:
+  static inline std::mutex one_at_a_time;
+  std::scoped_lock<std::mutex> lock_{one_at_a_time};
+};
 
 Json json_of(const Matmul& work) {
   return {{"kind", "matmul"}, {"m", work.m}, {"n", work.n}, {"k", work.k}, {"dtype", work.dtype}};
@@ -62,7 +71,7 @@ Json json_of(const Graph& graph) {
 
 Result run(Scenario scenario) {
   scenario.samples = true;
-  const std::scoped_lock lock(one_run_at_a_time);
+  const Turn turn;
   return Result(std::make_shared<const Result::Data>(Result::Data{answer(scenario)}));
 }
 

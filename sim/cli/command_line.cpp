@@ -97,10 +97,22 @@ std::string commands_with(std::string_view word) {
   return listed(names, "and");
 }
 
+/// Where `command` has another name for much the same thing.
+std::optional<std::string> counterpart_of(std::string_view flag, const CLI::App& command) {
+  for (const auto& [one, other] :
+       {std::pair("--seq-length", "--kv-length"), std::pair("--batch-size", "--global-batch-size")}) {
+    const char* counterpart = flag == one ? other : one;
+    if ((flag == one || flag == other) && command.get_option_no_throw(counterpart) != nullptr)
+      return fmt::format("did you mean {}?", counterpart);
+  }
+  return std::nullopt;
+}
+
 [[noreturn]] void refuse_flag(const CLI::App& command, const std::string& flag) {
   const std::string help = fmt::format("see overlapsim {} --help", command.get_name());
   if (const std::string others = commands_with(flag); !others.empty())
-    throw InputError(flag, fmt::format("it is a flag of {}, not of {}", others, command.get_name()), help);
+    throw InputError(flag, fmt::format("it is a flag of {}, not of {}", others, command.get_name()),
+                     counterpart_of(flag, command).value_or(help));
   std::vector<std::string_view> known;
   for (const CLI::Option* option : command.get_options()) {
     known.insert(known.end(), option->get_lnames().begin(), option->get_lnames().end());
@@ -126,7 +138,7 @@ void refuse_extras(const CLI::App& command) {
 /// A list that the flag itself refuses was meant for `sweep`.
 void refuse_list(const TypedFlag& typed, std::string_view command) {
   const auto has = [&](std::string_view part) { return contains(typed.value, part); };
-  if (typed.flag->takes_list() || (!has(",") && (!has("..") || has("/")))) return;
+  if (typed.flag->takes_list() || typed.flag->has_name("--overlap") || (!has(",") && (!has("..") || has("/")))) return;
   try {
     Request scratch;
     typed.flag->apply(scratch, typed.value, typed.flag->first_name());
@@ -154,6 +166,15 @@ std::vector<TypedFlag> typed_flags(const CLI::App& command, const FlagOfOption& 
   return typed;
 }
 
+void add_view_options(CLI::App& command, ViewRequest& request) {
+  const auto add = [&](const std::string& flag, auto& value, const std::string& form, const std::string& help) {
+    command.add_option(flag, value, help)->type_name(form)->group("Rows to show")->allow_extra_args(false);
+  };
+  add("--top", request.top, "N", "In each table of the report (12)");
+  add("--max", request.most, "COLUMN=X", "Only those within it, such as step_ms=25 or peak_bytes=70GB; may repeat");
+  add("--min", request.least, "COLUMN=X", "Only those that reach it, such as tokens_per_s=1000; may repeat");
+}
+
 void add_sweep_options(CLI::App& command, SweepRequest& request) {
   const auto add = [&](const std::string& flag, auto& value, const std::string& form, const std::string& help) {
     command.add_option(flag, value, help)->type_name(form)->group("Sweep")->allow_extra_args(false);
@@ -162,8 +183,8 @@ void add_sweep_options(CLI::App& command, SweepRequest& request) {
   add("--jobs", request.jobs, "N", "Worker processes (one for each core)");
   add("--out", request.out, "FILE.csv", "Appends each row as it finishes");
   add("--shard", request.shard, "I/N", "One of N shares of the rows, from 0 (from mpirun or Slurm; else all)");
-  add("--top", request.top, "N", "Rows in each table of the report (12)");
   command.add_flag("--resume", request.resumes, "Runs only the rows that the --out file lacks")->group("Sweep");
+  add_view_options(command, request.view);
   command.footer(help_of("sweep").footer());
 }
 
@@ -244,7 +265,7 @@ class Parser {
     CLI::App& merge = add_command(app_, "merge");
     merge.add_option("CSV", merge_.files, "Files that sweep --out wrote")->required();
     merge.add_option("--out", merge_.out, "Writes all their rows into one")->type_name("FILE.csv");
-    merge.add_option("--top", merge_.top, "Rows in each table of the report (12)")->type_name("N");
+    add_view_options(merge, merge_.view);
     add_output_options(merge, merge_.output);
   }
 
@@ -253,11 +274,7 @@ class Parser {
     command.add_option("--config")->description(std::string(config_help))->type_name("FILE");
     configs_.files = take_config_files(arguments);
     configs_.flags = config_flags(command, configs_.files, arguments);
-    std::vector<std::string> words;
-    for (const ConfigEntry& entry : configs_.flags) {
-      words.push_back(entry.flag);
-      words.insert(words.end(), entry.values.begin(), entry.values.end());
-    }
+    const std::vector<std::string> words = configs_.words();
     const auto first_flag =
         std::ranges::find_if(arguments, [](const std::string& word) { return word.starts_with("--"); });
     arguments.insert(first_flag, words.begin(), words.end());

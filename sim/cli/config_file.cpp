@@ -32,6 +32,8 @@ std::string value_of(const JsonNode& node) {
 }
 
 std::vector<ConfigEntry> entries_in_json(const JsonNode& file) {
+  if (file.find("model_type") || file.find("architectures"))
+    file.fail("it is a model's config, and no file of flags", "give it as --model");
   std::vector<ConfigEntry> entries;
   for (const std::string& key : file.keys()) {
     const std::optional<JsonNode> node = file.find(key);
@@ -110,6 +112,15 @@ bool add_line(std::string_view line, bool is_continued, const std::string& place
 }
 
 }  // namespace
+
+std::vector<std::string> Configs::words() const {
+  std::vector<std::string> all;
+  for (const ConfigEntry& entry : flags) {
+    all.push_back(entry.flag);
+    all.insert(all.end(), entry.values.begin(), entry.values.end());
+  }
+  return all;
+}
 
 std::vector<ConfigEntry> read_config_file(const std::filesystem::path& path) {
   const std::string text = read_file(path, most_bytes);

@@ -23,6 +23,9 @@ std::vector<ConfigEntry> read_config_file(const std::filesystem::path& path);
 struct Configs {
   std::vector<std::filesystem::path> files;
   std::vector<ConfigEntry> flags;
+
+  /// As they would be typed.
+  std::vector<std::string> words() const;
 };
 
 }  // namespace overlapsim

@@ -16,7 +16,7 @@ namespace {
 
 bool may_repeat(const CLI::Option& option) {
   constexpr auto names =
-      std::to_array<std::string_view>({"set", "scale", "comm-kernel", "only", "leave-out", "toggle"});
+      std::to_array<std::string_view>({"set", "scale", "comm-kernel", "only", "leave-out", "toggle", "max", "min"});
   return std::ranges::count(names, option.get_single_name()) > 0;
 }
 

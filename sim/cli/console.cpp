@@ -22,13 +22,13 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view erase_line = "\r\x1b[K";
 
-/// As it could be pasted into a shell.
-std::string command_text(const std::vector<std::string>& arguments) {
+/// As they could be pasted into a shell, each after a space.
+std::string shell_text(const std::vector<std::string>& arguments) {
   const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 ||
            std::string_view("-_=+.,:/@%").find(static_cast<char>(letter)) != std::string_view::npos;
   };
-  std::string text = "overlapsim";
+  std::string text;
   for (const std::string& word : arguments) {
     const bool needs_quotes = word.empty() || !std::ranges::all_of(word, is_plain);
     text += needs_quotes ? fmt::format(" '{}'", boost::replace_all_copy(word, "'", R"('\'')")) : ' ' + word;
@@ -58,10 +58,16 @@ void Console::require_places(const std::vector<std::pair<std::string_view, std::
   }
 }
 
+std::string Console::flags_from_files() const {
+  return configs.flags.empty() ? "" : "From --config:" + shell_text(configs.words());
+}
+
 void Console::deliver(const Output& output, const Document& document, const std::function<std::string()>& json,
                       std::vector<std::string> closing) const {
   if (output.html) {
-    write_html(document, command_text(arguments), *output.html);
+    write_html(document,
+               "overlapsim" + shell_text(arguments) + (configs.flags.empty() ? "" : "  # " + flags_from_files()),
+               *output.html);
     closing.push_back(fmt::format("Wrote {}: open it in a browser.", output.html->string()));
   }
   if (output.json) {

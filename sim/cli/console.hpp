@@ -34,6 +34,9 @@ struct Console {
   void require_places(const std::vector<std::pair<std::string_view, std::optional<std::filesystem::path>>>& outputs,
                       std::vector<std::filesystem::path> inputs) const;
 
+  /// A line for a report, or nothing.
+  std::string flags_from_files() const;
+
   /// Writes the page, then prints the JSON or else the document, with `closing` sentences about other files.
   void deliver(const Output& output, const Document& document, const std::function<std::string()>& json,
                std::vector<std::string> closing = {}) const;

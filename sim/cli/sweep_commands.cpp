@@ -16,8 +16,11 @@ constexpr int usual_top = 12;
 constexpr int most_top = 1000;
 constexpr int interrupted_status = 130;  // As a shell reports SIGINT.
 
-std::size_t top_of(const std::optional<std::string>& text) {
-  return text ? parse_integer(*text, 1, most_top, "--top") : usual_top;
+SweepView view_of(const ViewRequest& request) {
+  SweepView view{static_cast<std::size_t>(request.top ? parse_integer(*request.top, 1, most_top, "--top") : usual_top)};
+  for (const std::string& text : request.most) view.limits.push_back(parse_row_limit(text, /*is_upper=*/true));
+  for (const std::string& text : request.least) view.limits.push_back(parse_row_limit(text, /*is_upper=*/false));
+  return view;
 }
 
 void require_csv_name(const std::optional<std::string>& out) {
@@ -55,13 +58,13 @@ void require_a_result(const SweepSummary& summary) {
 }  // namespace
 
 int carry_out(const SweepRequest& request, const Console& console) {
-  const std::size_t top = top_of(request.top);
+  const SweepView view = view_of(request.view);
   Sweep sweep = planned(request, console.err);
   Output output = request.base.output;
   // All shards have one command line.
   if (output.html && !request.shard && sweep.shard.count > 1) output.html = file_of(sweep.shard, *output.html);
   console.require_places({{"--out", sweep.out}, {"--html", output.html}}, sweep.inputs.files());
-  SweepReport report(sweep.format, top, output.json ? &console.out : nullptr, output.html.has_value());
+  SweepReport report(sweep.format, view, output.json ? &console.out : nullptr, output.html.has_value());
   const std::int64_t total = sweep.shard.rows_among(sweep.grid.size());
   ProgressLine progress(console);
   std::int64_t added = 0;
@@ -81,8 +84,10 @@ int carry_out(const SweepRequest& request, const Console& console) {
                                   sweep.resumes ? ", which had " + with_commas(report.summary().count() - added) : "",
                                   is_shard ? " overlapsim merge reports on the files of all shards." : ""));
   }
+  Document document = report.document(/*with_tables=*/!is_shard || !sweep.out);
+  if (!console.configs.flags.empty()) document.context.insert(document.context.begin(), console.flags_from_files());
   console.deliver(
-      output, report.document(/*with_tables=*/!is_shard || !sweep.out), [&] { return report.end_of_json(); }, closing);
+      output, document, [&] { return report.end_of_json(); }, closing);
   if (!is_whole) {
     console.err << fmt::format("Interrupted after {} of {}. {}\n", with_commas(report.summary().count()),
                                counted(total, "row"),
@@ -94,7 +99,7 @@ int carry_out(const SweepRequest& request, const Console& console) {
 }
 
 int carry_out(const MergeRequest& request, const Console& console) {
-  const std::size_t top = top_of(request.top);
+  const SweepView view = view_of(request.view);
   require_csv_name(request.out);
   if (std::error_code missing; request.out && std::filesystem::exists(*request.out, missing))
     throw InputError(*request.out, "it exists already", "write to another file, or remove it first");
@@ -107,7 +112,7 @@ int carry_out(const MergeRequest& request, const Console& console) {
       merge_sweeps(request.files, format, [&](const SweepRow& row) { file << format->line_of(row) << '\n'; });
     });
   }
-  SweepReport report(*format, top, request.output.json ? &console.out : nullptr, request.output.html.has_value());
+  SweepReport report(*format, view, request.output.json ? &console.out : nullptr, request.output.html.has_value());
   merge_sweeps(request.files, format, [&](const SweepRow& row) { report.add(row); });
   console.deliver(
       request.output, report.document(/*with_tables=*/true), [&] { return report.end_of_json(); },

@@ -6,6 +6,12 @@
 
 namespace overlapsim {
 
+struct ViewRequest {
+  std::optional<std::string> top;
+  std::vector<std::string> most;
+  std::vector<std::string> least;
+};
+
 struct SweepRequest {
   Request base;  // With no flags but those about output.
   std::vector<TypedFlag> flags;
@@ -13,14 +19,14 @@ struct SweepRequest {
   std::optional<std::string> jobs;
   std::optional<std::string> out;
   std::optional<std::string> shard;
-  std::optional<std::string> top;
+  ViewRequest view;
   bool resumes = false;
 };
 
 struct MergeRequest {
   std::vector<std::filesystem::path> files;
   std::optional<std::string> out;
-  std::optional<std::string> top;
+  ViewRequest view;
   Output output;
 };
 

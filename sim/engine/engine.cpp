@@ -75,4 +75,6 @@ Timeline simulate(const Graph& graph, const Platform& platform, const EngineOpti
   return timeline;
 }
 
+void release_simgrid() { SimGridPlatform::release(); }
+
 }  // namespace overlapsim

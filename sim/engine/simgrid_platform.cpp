@@ -44,6 +44,12 @@ std::unique_ptr<s4u::Engine> start_engine() {
   return engine;
 }
 
+std::optional<SimGridPlatform>& current_platform() {
+  // Never destroyed: SimGrid's own statics may be gone by then, and the process is ending anyway.
+  static auto& current = *new std::optional<SimGridPlatform>;
+  return current;
+}
+
 /// The number of each hop's link, once it has one.
 class HopTable {
  public:
@@ -123,11 +129,12 @@ class SimGridPlatform::Zone : public routing::NetZoneImpl {
 };
 
 SimGridPlatform& SimGridPlatform::with_levels(const std::vector<Level>& levels) {
-  // Never destroyed: SimGrid's own statics may be gone by then, and the process is ending anyway.
-  static auto& current = *new std::optional<SimGridPlatform>;
+  std::optional<SimGridPlatform>& current = current_platform();
   if (!current || current->geometry().levels() != levels) current.emplace(levels);
   return *current;
 }
+
+void SimGridPlatform::release() { current_platform().reset(); }
 
 SimGridPlatform::SimGridPlatform(const std::vector<Level>& levels)
     : geometry_(levels), engine_(start_engine()), zone_(new Zone(geometry_)) {}

@@ -37,6 +37,7 @@ class SimGridPlatform {
   /// SimGrid allows one platform in a process. This returns the current one if it has these levels, and otherwise
   /// replaces it, which ends the life of all that the earlier one handed out.
   static SimGridPlatform& with_levels(const std::vector<Level>& levels);
+  static void release();
 
   explicit SimGridPlatform(const std::vector<Level>& levels);
   SimGridPlatform(const SimGridPlatform&) = delete;

@@ -82,8 +82,9 @@ Section top_host_causes(const ReplayFacts& facts) {
 }
 
 Section top_kernels(const Result& result, std::vector<OpRow> rows) {
-  std::erase_if(rows, [](const OpRow& row) { return row.role == Role::host || row.on_critical_path == Duration{0}; });
-  std::ranges::stable_sort(rows, std::greater<>(), &OpRow::on_critical_path);
+  std::erase_if(rows, [](const OpRow& row) { return row.role == Role::host; });
+  std::ranges::stable_sort(rows, std::greater<>(),
+                           [](const OpRow& row) { return std::pair(row.on_critical_path.value, row.time.value); });
   rows.resize(std::min(rows.size(), most_shown));
   Table table{"rrrl", {"on the path", "in all", "count", ""}};
   for (const OpRow& row : rows)

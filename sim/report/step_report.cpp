@@ -157,7 +157,8 @@ Section traffic(const Result& result) {
   return table_section("Traffic, summed over all links", std::move(table));
 }
 
-Section ops(const Result& result, const std::vector<OpRow>& rows) {
+Section ops(const Result& result, std::vector<OpRow> rows) {
+  if (result.job.replay) std::ranges::stable_sort(rows, std::greater<>(), &OpRow::time);
   Table table{"lrrrrrl", {"op", "count", "flops", "bytes", "time", "each", "bound by"}};
   for (const OpRow& row : rows) {
     std::string bound(name_of(row.bound));

@@ -92,11 +92,11 @@ Section front_of(const SweepSummary& summary, const Texts& columns, std::size_t 
           {table_of(shown, columns, notes)}};
 }
 
-void add_tables(const SweepSummary& summary, const Texts& columns, std::size_t top, Document& document) {
+void add_tables(const SweepSummary& summary, const Texts& columns, std::size_t top, std::int64_t all,
+                Document& document) {
   const std::vector<SweepRow>& best = summary.best();
   if (best.empty()) return;
   Notes notes;
-  const std::int64_t all = summary.count(RowStatus::ok);
   document.add(
       {fmt::format(
            "The {}{}", best.front().tokens_per_second ? "most tokens for each device" : "fastest",
@@ -122,29 +122,38 @@ Section examples_of(const SweepSummary& summary, const Texts& columns) {
 }
 
 std::string counts_of(const SweepSummary& summary, const SweepFormat& format) {
+  const std::int64_t all = format.rows("sweep");
   Texts counts;
   for (const RowStatus status : all_of_enum<RowStatus>()) {
     if (summary.count(status) > 0)
       counts.push_back(fmt::format("{} {}", with_commas(summary.count(status)), words[status]));
   }
-  return fmt::format("Sweep of {}: {}{}{}", format.command(), counted(summary.count(), "row"),
+  return fmt::format("Sweep of {}: {}{}{}", format.command(),
+                     summary.count() < all
+                         ? fmt::format("{} of its {}", with_commas(summary.count()), counted(all, "row"))
+                         : counted(all, "row"),
                      counts.empty() ? "" : "; ", listed(counts, "and"));
 }
 
 }  // namespace
 
-SweepReport::SweepReport(SweepFormat format, std::size_t top, std::ostream* json, bool is_for_a_page)
+SweepReport::SweepReport(SweepFormat format, SweepView view, std::ostream* json, bool is_for_a_page)
     : format_(std::move(format)),
-      top_(top),
+      view_(std::move(view)),
       json_(json),
       most_rows_(is_for_a_page ? rows_on_a_page : 0),
-      summary_(format_, top) {}
+      summary_(format_, view_.top) {}
 
 void SweepReport::add(const SweepRow& row) {
   if (json_ != nullptr) {
     *json_ << (summary_.count() == 0 ? json_opening() : ",") << "\n    " << json_line(json_of(row, format_.columns));
     if (!*json_) throw InputError("standard output", "cannot write to it");
   }
+  const bool is_ok = row.status == RowStatus::ok;
+  if (is_ok && !std::ranges::all_of(view_.limits, [&](const RowLimit& limit) { return limit.admits(row); }))
+    return summary_.pass_over();
+  ++shown_;
+  ranked_ += is_ok ? 1 : 0;
   if (rows_.size() < most_rows_) rows_.push_back(row);
   summary_.add(row);
 }
@@ -153,8 +162,12 @@ std::string SweepReport::end_of_json() const { return (summary_.count() == 0 ? j
 
 Document SweepReport::document(bool with_tables) const {
   Document document{counts_of(summary_, format_)};
-  document.add({"Rows", {Picture([this] { return sweep_picture(format_, summary_, rows_); })}});
-  if (with_tables) add_tables(summary_, format_.columns, top_, document);
+  Texts limits(view_.limits.size());
+  std::ranges::transform(view_.limits, limits.begin(), &RowLimit::text);
+  if (!limits.empty())
+    document.context.push_back(fmt::format("Shown: the {} with {}", counted(ranked_, "row"), listed(limits, "and")));
+  document.add({"Rows", {Picture([this] { return sweep_picture(format_, summary_, rows_, shown_); })}});
+  if (with_tables) add_tables(summary_, format_.columns, view_.top, ranked_, document);
   document.add(examples_of(summary_, format_.columns));
   return document;
 }

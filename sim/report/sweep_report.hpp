@@ -3,15 +3,22 @@
 #include <iosfwd>
 
 #include "sim/report/document.hpp"
+#include "sim/sweep/row_limit.hpp"
 #include "sim/sweep/summary.hpp"
 
 namespace overlapsim {
 
+/// Which rows the terminal and the page show.
+struct SweepView {
+  std::size_t top = 0;  // In each table.
+  std::vector<RowLimit> limits;
+};
+
 /// Takes a sweep's rows one by one, in memory that stops growing at what a page can show.
 class SweepReport {
  public:
-  /// A table shows `top` rows at most. JSON is written to `json` as the rows come, unless that is null.
-  SweepReport(SweepFormat format, std::size_t top, std::ostream* json, bool is_for_a_page);
+  /// JSON is written to `json` as the rows come, unless that is null.
+  SweepReport(SweepFormat format, SweepView view, std::ostream* json, bool is_for_a_page);
 
   /// Throws InputError if the output is closed.
   void add(const SweepRow& row);
@@ -24,7 +31,9 @@ class SweepReport {
 
  private:
   SweepFormat format_;
-  std::size_t top_;
+  SweepView view_;
+  std::int64_t shown_ = 0;
+  std::int64_t ranked_ = 0;
   std::ostream* json_;
   std::size_t most_rows_;
   std::vector<SweepRow> rows_;

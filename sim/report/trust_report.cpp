@@ -25,8 +25,6 @@ std::string basis_sentence(const Trust& trust, const Platform& platform) {
 }
 
 void add_caveats(const SeenErrors& seen, const Job& job, std::vector<std::string>& sentences) {
-  if (!seen.relative.empty())
-    sentences.emplace_back("Carrying costs over from another device adds to that; docs/accuracy.md says how much.");
   if (const auto bits = seen.ranges.find(std::string(bits_of_weights)); bits != seen.ranges.end() && job.model) {
     const double own = job.likeness.sizes.at(bits->first);
     if (own < bits->second.least || own > bits->second.most)
@@ -36,6 +34,11 @@ void add_caveats(const SeenErrors& seen, const Job& job, std::vector<std::string
   if (job.model && std::ranges::any_of(std::array{mc2, dual_batch, compress, swap},
                                        [&](Strategy each) { return job.applied[each]; }))
     sentences.emplace_back("Few of them, or none, used this overlap strategy.");
+  if (job.applied[mc2])
+    sentences.emplace_back(
+        "No fused pair under 260 us was measured, and two small ones took twice the predicted time.");
+  if (!seen.relative.empty())
+    sentences.emplace_back("Carrying costs over from another device adds to that; docs/accuracy.md says how much.");
 }
 
 /// A host's costs differ severalfold between the machines that were measured, whatever their devices.

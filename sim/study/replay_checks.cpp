@@ -1,6 +1,8 @@
 #include "sim/study/replay_checks.hpp"
 
 #include <algorithm>
+#include <map>
+#include <tuple>
 
 #include <fmt/core.h>
 
@@ -17,7 +19,56 @@ bool may_expose_comm(const Scenario& scenario) {
          std::ranges::any_of(scenario.scales, may_expose);
 }
 
+/// A transfer takes no longer than a larger one of its kind and group, so any excess over that is a wait.
+Duration least_wait_in_collectives(const Recording& recording) {
+  using Sized = std::pair<double, Duration>;
+  std::map<std::tuple<CollectiveKind, std::string, std::vector<Rank>, std::optional<int>>, std::vector<Sized>> alike;
+  for (const DeviceEvent& event : recording.events) {
+    if (!event.collective) continue;
+    const RecordedCollective& each = recording.collectives[event.collective->index];
+    if (each.kind && each.bytes)
+      alike[{*each.kind, each.group, each.ranks, each.group_size}].emplace_back(-each.bytes->value,
+                                                                                as_duration(event.end - event.start));
+  }
+  Duration waited;
+  for (auto& [key, from_the_largest] : alike) {
+    std::sort(from_the_largest.begin(), from_the_largest.end());
+    Duration fastest = from_the_largest.front().second;
+    for (const auto& [size, time] : from_the_largest) {
+      fastest = std::min(fastest, time);
+      waited += time - fastest;
+    }
+  }
+  return waited;
+}
+
+Instant first_record_of(const Recording& recording) {
+  Instant first = recording.events.front().start;
+  if (!recording.calls.empty()) first = std::min(first, recording.calls.front().start);
+  if (!recording.host_spans.empty()) first = std::min(first, recording.host_spans.front().start);
+  return first;
+}
+
 }  // namespace
+
+void warn_of_blind_spots(Job& job, const std::vector<Recording>& recordings) {
+  const Duration noticeable = 0.1 * job.replay->span;
+  const Recording& latest = *std::ranges::max_element(recordings, {}, first_record_of);
+  if (const Duration gap = as_duration(first_record_of(latest) - first_start(recordings)); gap > noticeable) {
+    job.warnings.push_back(fmt::format(
+        "Rank {} has no record of the first {}, perhaps because its profiler started late. That time counts as its "
+        "host's, and may make it the straggler.",
+        *latest.rank, to_text(gap)));
+  }
+  if (job.replay->matches > 0) return;
+  if (const Duration waited = least_wait_in_collectives(recordings.front()); waited > noticeable) {
+    job.warnings.push_back(
+        fmt::format("Collectives take {} longer in all than others at least as large. That is likely waiting for ranks "
+                    "with no trace "
+                    "here: it counts as communication, but a faster network would not save it.",
+                    to_text(waited)));
+  }
+}
 
 /// The default platform is not the one that the trace was recorded on, so nothing may change it unasked.
 void require_platform_for_its_flags(const Scenario& scenario) {

@@ -11,6 +11,8 @@ void require_platform_for_its_flags(const Scenario& scenario);
 void require_data_for_changes(const Scenario& scenario, const std::vector<Recording>& recordings);
 void require_known_kinds(const std::vector<Recording>& recordings);
 
+/// Of recorded time that the replay books under the wrong cause.
+void warn_of_blind_spots(Job& job, const std::vector<Recording>& recordings);
 void warn_of_idle_changes(Job& job, const Scenario& scenario);
 void warn_of_weak_ground(Job& job, const Scenario& scenario, const std::vector<Recording>& recordings);
 

@@ -68,6 +68,7 @@ Job replay_job(const Scenario& scenario, const Platform& platform) {
   job.recorded_fusions = std::move(built.fusions);
   if (scenario.is_platform_named) retimer.report(job);
   if (options.find_fusions && job.recorded_fusions.empty()) require_known_kinds(recordings);
+  warn_of_blind_spots(job, recordings);
   warn_of_idle_changes(job, scenario);
   warn_of_weak_ground(job, scenario, recordings);
   if (scenario.samples) job.recorded = loaded;

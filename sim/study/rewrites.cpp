@@ -121,6 +121,8 @@ void rewrite(Job& job, const Scenario& scenario, const Platform& platform) {
       borrowed && (job.applied[compress] || job.compressed_bytes)) {
     job.assumptions.push_back(*borrowed);
   }
+  if (job.applied[swap] || scenario.swap_kv > 0)
+    job.assumptions.emplace_back("Each device has its host link to itself, and the host's memory has no limit.");
   if (wanted[none]) {
     job.graph = without_overlap(std::move(job.graph));
     job.applied[none] = true;

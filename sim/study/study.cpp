@@ -32,6 +32,15 @@ void warn_of_missing_rates(Job& job, const Device& device) {
   }
 }
 
+/// Nine in ten measured training runs were within 7.1% of their predicted peak (docs/accuracy.md).
+void warn_of_tight_memory(Result& result) {
+  constexpr double safe_share = 0.93;
+  if (result.job.useful_flops && result.fits() &&
+      result.memory().peak > safe_share * result.platform.device.hbm_capacity)
+    result.job.warnings.emplace_back(
+        "Under 7% of the memory is free, which is within the error of the peak; fragmentation is not modelled.");
+}
+
 }  // namespace
 
 std::vector<DType> arithmetic_of(const Graph& graph) {
@@ -58,6 +67,7 @@ Result evaluate(const Scenario& scenario, const Platform& hardware) {
   result.budget = budget_of(result.job.graph, result.timeline, last_to_finish(result.timeline));
   result.critical_path = critical_path(result.timeline);
   result.fullest = fullest_lane(result.timeline);
+  warn_of_tight_memory(result);
   return result;
 }
 

@@ -95,6 +95,15 @@ std::vector<Variant> bounds_of(const Scenario& scenario, const Result& given) {
   return bounds;
 }
 
+bool is_held_up_by_launches(const Result& result) {
+  const Duration waiting = result.budget.parts[BudgetPart::host];
+  Duration on_path;
+  for (const SliceId id : result.critical_path) {
+    if (result.job.graph[result.timeline[id].op].role == Role::host) on_path += result.timeline[id].length();
+  }
+  return result.job.model && on_path > 0.9 * result.step() && waiting > 0.1 * result.step();
+}
+
 class Study {
  public:
   explicit Study(const Scenario& scenario)
@@ -173,6 +182,14 @@ class Study {
     const Bytes growth = row.peak - given.memory().peak;
     if (const Bytes size{std::abs(growth.value)}; size > 0.005 * given.memory().peak) {
       row.why += fmt::format("; {} {} of memory", growth > Bytes{0} ? "takes" : "frees", to_text(size));
+    }
+    if (const Bytes host = result.memory().most[MemoryUse::host]; host > given.memory().most[MemoryUse::host])
+      row.why += fmt::format("; needs {} of the host's for each device, and a host link of its own", to_text(host));
+    if (!is_bound && is_held_up_by_launches(result) && !is_held_up_by_launches(given)) {
+      warnings.push_back(fmt::format(
+          "{} is held up by the host's launches, whose cost is poorly known: the one such run that was measured was "
+          "much faster than predicted. --scale host=0 shows the device's side.",
+          variant.label));
     }
     if (scenario_.samples) keep(row, std::move(result));
   }

@@ -13,6 +13,8 @@ class SweepSummary {
   SweepSummary(const SweepFormat& format, std::size_t most_best);
 
   void add(const SweepRow& row);
+  /// An ok row that is counted, and is among neither the best nor the front.
+  void pass_over() { ++counts_[RowStatus::ok]; }
 
   std::int64_t count(RowStatus status) const { return counts_[status]; }
   std::int64_t count() const;

@@ -41,8 +41,14 @@ class RowRunner {
       row.reason = fmt::format("it needs {} on a device that has {}", to_text(*row.peak),
                                to_text(result.platform.device.hbm_capacity));
     if (row.status != RowStatus::ok) return;
-    if (!result.job.replay) row.basis = trust_in(result.job, result.platform).basis;
     row.warnings = result.job.warnings;
+    if (!result.job.replay) {
+      const Trust trust = trust_in(result.job, result.platform);
+      row.basis = trust.basis;
+      if (trust.basis != Basis::ideal && !trust.seen && result.job.model)
+        row.warnings.push_back(
+            fmt::format("The error is unknown: {} was not measured on this platform.", result.job.likeness.kind));
+    }
     row.first_token = result.first_token();
     row.per_token = result.per_token();
     row.mfu = result.mfu();

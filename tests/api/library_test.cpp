@@ -84,7 +84,8 @@ TEST_CASE("every kind of work and field reaches the engine") {
   CHECK(to_text(result.peak_memory()) == "101 GB");
   CHECK_FALSE(result.fits());
   CHECK_THAT(result.warnings().at(0), Contains("does not fit"));
-  CHECK_THAT(result.report(), Contains("Timeline of layer 3"));
+  CHECK(result.slices(1).at(0).layer == 3);
+  CHECK_THAT(result.report(), Contains("Step: 7.00 ms"));
 }
 
 TEST_CASE("the library refuses what a graph file could not hold") {

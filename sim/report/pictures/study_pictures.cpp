@@ -109,7 +109,8 @@ Json what_if_picture(const WhatIf& study) {
   return picture;
 }
 
-Json sweep_picture(const SweepFormat& format, const SweepSummary& summary, const std::vector<SweepRow>& rows) {
+Json sweep_picture(const SweepFormat& format, const SweepSummary& summary, const std::vector<SweepRow>& rows,
+                   std::int64_t all) {
   const std::vector<SweepRow> front = summary.pareto_front();
   std::map<std::int64_t, const SweepRow*> in_order;
   for (const std::vector<SweepRow>* some : {&rows, &front, &summary.best()}) {
@@ -134,9 +135,9 @@ Json sweep_picture(const SweepFormat& format, const SweepSummary& summary, const
       if (trade) picture["front"].push_back(std::distance(in_order.begin(), in_order.find(row.index)));
     }
   }
-  if (std::ssize(in_order) < summary.count()) {
+  if (std::ssize(in_order) < all) {
     picture["note"] = fmt::format("The page has {} of the {}, the best and the front among them; --out has them all.",
-                                  with_commas(std::ssize(in_order)), counted(summary.count(), "row"));
+                                  with_commas(std::ssize(in_order)), counted(all, "row"));
   }
   Json& lines = picture["rows"] = Json::array();
   for (const auto& [index, row] : in_order) {
