@@ -58,5 +58,18 @@ TEST_CASE("groups are found by name in any order") {
   CHECK(collective_of(read, 0).group_size == 2);
 }
 
+TEST_CASE("clocks are not aligned where their sums would overflow") {
+  const Scratch scratch;
+  const auto save = [&](int rank, std::string_view first, std::string_view base) {
+    const auto reduce = [](std::string_view ts) { return slice("kernel", all_reduce_kernel, 0, 7, ts, "10"); };
+    const std::string text =
+        trace({reduce(first), reduce("3999999999999900")}, fmt::format(R"("baseTimeNanoseconds": {})", base));
+    return " " + scratch.save(fmt::format("{}.json", rank), text).string();
+  };
+  // 4e18 ns is 127 years, and the times and their base both have as much.
+  check_refused("replay" + save(0, "3999999999999800", "4000000000000000000") + save(1, "0", "0"),
+                "0.json: its times lie past the year 2109");
+}
+
 }  // namespace
 }  // namespace overlapsim

@@ -83,6 +83,16 @@ bool end_together(Span a, Span b) {
   return coincide(a, b) && abs(a.end - b.end) <= end_tolerance(std::min(a.end, b.end) - std::max(a.start, b.start));
 }
 
+/// Whether its times, if moved, lie where a difference of two lags between them cannot overflow: 1966 to 2109.
+bool stays_in_range(const Recording& recording, Instant by) {
+  constexpr Instant earliest{-100'000'000'000'000'000};
+  constexpr Instant latest{4'400'000'000'000'000'000};
+  const auto fits = [&](const auto& span) { return span.start >= earliest - by && span.end <= latest - by; };
+  return std::ranges::all_of(recording.events, fits) && std::ranges::all_of(recording.calls, fits) &&
+         std::ranges::all_of(recording.host_spans, fits) &&
+         std::ranges::all_of(recording.steps, [&](const RecordedStep& step) { return !step.is_marked || fits(step); });
+}
+
 /// One collective as an earlier rank and a later one recorded it.
 struct Sighting {
   Span theirs;
@@ -270,6 +280,10 @@ Span extent_of(const Recording& recording) {
 
 void align_clocks(std::vector<Recording>& recordings, Warnings& warnings) {
   if (recordings.size() < 2) return;
+  for (const Recording& recording : recordings) {
+    if (!stays_in_range(recording, Instant{0}))
+      throw InputError(recording.source, "its times lie past the year 2109", "check its baseTimeNanoseconds");
+  }
   const std::vector<Series> all = series_of(recordings);
   for (std::size_t index = 1; index < recordings.size(); ++index) {
     if (recordings[index].format == TraceFormat::overlapsim) continue;
@@ -282,7 +296,7 @@ void align_clocks(std::vector<Recording>& recordings, Warnings& warnings) {
     };
     if (!are_apart_if_moved(Instant{0})) continue;
     const Instant lag = median_lag(sightings);
-    if (are_apart_if_moved(lag)) continue;
+    if (!stays_in_range(recordings[index], lag) || are_apart_if_moved(lag)) continue;
     shift(recordings[index], lag);
     warnings.push_back(
         fmt::format("The clock of rank {} seems to be {} {}, and was set by the ends of its collectives.",
