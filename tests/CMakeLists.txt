@@ -39,7 +39,7 @@ target_link_libraries(library_example PRIVATE overlapsim::overlapsim overlapsim_
 
 # The fuzz targets run over their seeds in every build. Only scripts/fuzz links them with libFuzzer.
 add_library(fuzz_targets OBJECT fuzz/targets.cpp)
-target_link_libraries(fuzz_targets PUBLIC overlapsim_report overlapsim_warnings)
+target_link_libraries(fuzz_targets PUBLIC overlapsim_cli overlapsim_warnings)
 target_compile_options(fuzz_targets PUBLIC -O0)
 target_compile_definitions(fuzz_targets PUBLIC OVERLAPSIM_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 add_executable(test_fuzz_seeds fuzz/seeds_test.cpp)

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <sstream>
 #include <stdexcept>
 
 #include <fmt/core.h>
@@ -11,9 +12,12 @@
 #include "platforms/field.hpp"
 #include "platforms/platform_writer.hpp"
 #include "sim/calibration/tables.hpp"
+#include "sim/cli/config_file.hpp"
 #include "sim/report/json_report.hpp"
+#include "sim/report/step_report.hpp"
+#include "sim/report/sweep_report.hpp"
+#include "sim/report/terminal.hpp"
 #include "sim/study/study.hpp"
-#include "sim/sweep/summary.hpp"
 #include "sim/sweep/sweep.hpp"
 #include "tests/support/scratch.hpp"
 
@@ -42,6 +46,11 @@ void require_amount(double value) {
   require(std::isfinite(value) && value >= 0, "an amount is negative or not finite");
 }
 
+void require_printable(std::string text) {
+  std::erase(text, '\n');
+  require(printable(text) == text, "the output has control characters");
+}
+
 fs::path saved(std::string_view input, std::string_view name = "input") {
   static const testing::Scratch scratch;
   return scratch.save(name, input);
@@ -63,6 +72,7 @@ void simulate_and_report(const Scenario& scenario, const Platform& platform = ro
   const Result result = evaluate(scenario, platform);
   require_amount(result.step().value);
   require_amount(result.memory().peak.value);
+  require_printable(terminal_text(step_document(result, /*with_ops=*/true)));
   require(!json_report(result, /*with_ops=*/true).empty(), "there is no JSON");
 }
 
@@ -175,13 +185,18 @@ void read_sweep(std::string_view input) {
   std::optional<SweepFormat> format;
   std::vector<SweepRow> rows;
   merge_sweeps(files, format, [&](const SweepRow& row) { rows.push_back(row); });
-  SweepSummary summary(*format, /*most_best=*/3);
+  std::ostringstream json;
+  SweepReport report(*format, {.top = 3}, &json, /*is_for_a_page=*/false);
   for (const SweepRow& row : rows) {
-    summary.add(row);
-    const std::string line = format->line_of(row);
-    require(printable(line) == line, "a row has control characters");
+    report.add(row);
+    require_printable(format->line_of(row));
   }
-  require(summary.pareto_front().empty() == (summary.count(RowStatus::ok) == 0), "the front has lost its rows");
+  require_printable(terminal_text(report.document(/*with_tables=*/true)));
+}
+
+void read_config(std::string_view input) {
+  for (const ConfigEntry& entry : read_config_file(saved(input, input.starts_with('{') ? "input.json" : "input")))
+    require(entry.flag.starts_with("--"), "an entry is no flag");
 }
 
 }  // namespace
@@ -197,7 +212,8 @@ std::span<const Target> targets() {
                                                      {"ascend", read_profile},
                                                      {"chakra", read_chakra_files},
                                                      {"table", read_table},
-                                                     {"sweep", read_sweep}});
+                                                     {"sweep", read_sweep},
+                                                     {"config", read_config}});
   return all;
 }
 
