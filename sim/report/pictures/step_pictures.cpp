@@ -109,8 +109,8 @@ Json timeline_picture(const Result& result) {
 Json memory_picture(const Result& result) {
   const MemoryLedger& ledger = result.memory();
   if (result.step() == Duration{0}) return nullptr;
-  Json times{0};
-  Json sizes{whole(ledger.resident)};
+  Json times = Json::array({0});
+  Json sizes = Json::array({whole(ledger.resident)});
   for (const Sample<Bytes>& sample : thinned(ledger.samples, result.step())) {
     times.push_back(page_time(sample.time));
     sizes.push_back(whole(sample.value));
