@@ -2,9 +2,17 @@
 
 #include <algorithm>
 
+#include <fmt/core.h>
+
 #include "platforms/kernel_cost.hpp"
 
 namespace overlapsim {
+
+std::string Result::shortfall() const {
+  const Bytes capacity = platform.device.hbm_capacity;
+  return fmt::format("it needs {} on a device that has {}, {} too little", to_text(memory().peak), to_text(capacity),
+                     to_text(memory().peak - capacity));
+}
 
 Energy Result::network_energy() const {
   Energy total;

@@ -22,6 +22,8 @@ struct Result {
   Duration step() const { return timeline.makespan; }
   const MemoryLedger& memory() const { return timeline[fullest].memory; }
   bool fits() const { return memory().peak <= platform.device.hbm_capacity; }
+  /// "it needs 90.0 GB on a device that has 85.9 GB, 4.10 GB too little"
+  std::string shortfall() const;
   Energy network_energy(std::size_t level) const {
     return timeline.link_bytes[level] * platform.network[level].link_energy;
   }

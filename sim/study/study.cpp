@@ -88,9 +88,7 @@ Result answer(const Scenario& scenario) {
   }
   if (!result.fits()) {
     if (!scenario.allow_oom) throw out_of_memory(scenario, result);
-    result.job.warnings.push_back(fmt::format("The job does not fit in memory: it needs {} on a device that has {}.",
-                                              to_text(result.memory().peak),
-                                              to_text(result.platform.device.hbm_capacity)));
+    result.job.warnings.push_back(fmt::format("The job does not fit in memory: {}.", result.shortfall()));
   }
   return result;
 }

@@ -37,9 +37,7 @@ class RowRunner {
   static void fill(SweepRow& row, const Result& result, bool allows_oom) {
     row.peak = result.memory().peak;
     row.status = result.fits() || allows_oom ? RowStatus::ok : RowStatus::oom;
-    if (!result.fits())
-      row.reason = fmt::format("it needs {} on a device that has {}", to_text(*row.peak),
-                               to_text(result.platform.device.hbm_capacity));
+    if (!result.fits()) row.reason = result.shortfall();
     if (row.status != RowStatus::ok) return;
     row.warnings = result.job.warnings;
     if (!result.job.replay) {

@@ -83,7 +83,7 @@ TEST_CASE("every kind of work and field reaches the engine") {
   CHECK(result.peak_memory() == gigabytes(101));
   CHECK(to_text(result.peak_memory()) == "101 GB");
   CHECK_FALSE(result.fits());
-  CHECK_THAT(result.warnings().at(0), Contains("does not fit"));
+  CHECK_THAT(result.warnings().at(0), Contains("21.0 GB too little"));
   CHECK(result.slices(1).at(0).layer == 3);
   CHECK_THAT(result.report(), Contains("Step: 7.00 ms"));
 }
