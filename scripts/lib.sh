@@ -21,11 +21,15 @@ need() {
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# build TARGET...: a Release build in build/.
-build() {
+need_for_building() {
   need g++ cmake ninja-build pkgconf libsimgrid-dev libboost-graph-dev libboost-iostreams-dev libboost-regex-dev \
     zlib1g-dev nlohmann-json3-dev rapidjson-dev libfmt-dev libcli11-dev libcsv-dev libprotozero-dev libeigen3-dev \
     catch2 python3
+}
+
+# build TARGET...: a Release build in build/.
+build() {
+  need_for_building
   if [[ ! -f $root/build/build.ninja ]]; then
     echo "Building in $root/build. The first build takes about ten minutes on two cores." >&2
     cmake -S "$root" -B "$root/build" -G Ninja -DCMAKE_BUILD_TYPE=Release --log-level=WARNING >&2

@@ -74,7 +74,7 @@ void Geometry::append_crossing(int level, Rank source, Rank target, std::vector<
   }
 }
 
-LinkPlace Geometry::place_of(Hop hop) const {
+LinkPlace Geometry::place_of(const Hop& hop) const {
   const int ports = port_count(hop.level);
   const int inner = inner_size(hop.level);
   const int port = std::max(hop.from, hop.to);  // An end that is not the switch.

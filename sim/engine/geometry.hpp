@@ -46,7 +46,7 @@ class Geometry {
   /// first and the short way round, and the levels inside it take care of the rest.
   void append_route(Rank source, Rank target, std::vector<Hop>& hops) const;
 
-  LinkPlace place_of(Hop hop) const;
+  LinkPlace place_of(const Hop& hop) const;
 
   /// Whether no level that is not a switch joins more of the group than `largest_all_pairs_group`.
   bool all_pairs_in_reach(std::span<const Rank> group) const;

@@ -50,7 +50,7 @@ std::vector<Strip::Row> streams_in(const Result& result, Period window) {
 Section strip_section(const Result& result) {
   const Graph& graph = result.job.graph;
   const std::optional<LayerPeriod> layer = typical_layer(graph, result.timeline, result.budget.lane);
-  const Period window = layer ? Period(*layer) : Period{{}, result.step()};
+  const Period window = layer ? Period{layer->start, layer->end} : Period{{}, result.step()};
   if (window.end == window.start || result.timeline.slices.size() < 2) return {};
 
   Strip strip{streams_in(result, window)};
