@@ -1,6 +1,7 @@
 #include "sim/report/strip.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include <fmt/core.h>
@@ -12,9 +13,11 @@ namespace {
 
 constexpr std::int64_t most_streams = 6;
 
+/// On a grid far finer than any terminal, so that a row's bars are few however many slices it has.
 Strip::Bar bar_of(Period period, Period window) {
+  constexpr double grid = 4096;
   const auto share = [&](Duration time) {
-    return std::clamp((time - window.start) / (window.end - window.start), 0.0, 1.0);
+    return std::round(grid * std::clamp((time - window.start) / (window.end - window.start), 0.0, 1.0)) / grid;
   };
   return {share(period.start), share(period.end)};
 }
@@ -57,7 +60,9 @@ Section strip_section(const Result& result) {
   strip.streams_left_out = std::max<std::int64_t>(0, std::ssize(strip.streams) - most_streams);
   strip.streams.resize(strip.streams.size() - strip.streams_left_out);
   std::ranges::stable_sort(strip.streams, {}, [](const Strip::Row& row) { return !is_compute(row.bars.front().role); });
-  for (const Period period : result.budget.exposed_comm) strip.exposed.push_back(bar_of(period, window));
+  for (const Period period : result.budget.exposed_comm) {
+    if (const Strip::Bar bar = bar_of(period, window); bar.end > bar.start) strip.exposed.push_back(bar);
+  }
 
   std::string what = "the step";
   Duration length = window.end - window.start;
