@@ -106,10 +106,7 @@ class GraphFileReader {
     const std::optional<JsonNode> given = op.find("stream");
     const std::string_view name = given ? trimmed(given->text()) : by_default;
     if (given && name.empty()) given->fail("the stream's name is empty", "name the stream, or leave the key out");
-    std::string key = lowercase(name);
-    std::ranges::replace_if(
-        key, [](char letter) { return letter == '_' || letter == ' '; }, '-');
-    const auto [stream, is_new] = stream_of_key_.try_emplace(std::move(key));
+    const auto [stream, is_new] = stream_of_key_.try_emplace(spelling_of(name));
     if (is_new) stream->second = graph_.streams.intern(name);
     if (std::ssize(stream_of_key_) > limits::streams) {
       op.fail(fmt::format("its stream is one more than the limit of {}", with_commas(limits::streams)),

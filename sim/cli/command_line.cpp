@@ -166,19 +166,22 @@ std::vector<TypedFlag> typed_flags(const CLI::App& command, const FlagOfOption& 
   return typed;
 }
 
-void add_view_options(CLI::App& command, ViewRequest& request) {
-  const auto add = [&](const std::string& flag, auto& value, const std::string& form, const std::string& help) {
-    command.add_option(flag, value, help)->type_name(form)->group("Rows to show")->allow_extra_args(false);
+/// Each option that it adds takes one word, and stands under `heading` in the help.
+auto adder_of_values(CLI::App& command, const char* heading) {
+  return [&command, heading](const std::string& flag, auto& value, const std::string& form, const std::string& help) {
+    command.add_option(flag, value, help)->type_name(form)->group(heading)->allow_extra_args(false);
   };
+}
+
+void add_view_options(CLI::App& command, ViewRequest& request) {
+  const auto add = adder_of_values(command, "Rows to show");
   add("--top", request.top, "N", "In each table of the report (12)");
   add("--max", request.most, "COLUMN=X", "Only those within it, such as step_ms=25 or peak_bytes=70GB; may repeat");
   add("--min", request.least, "COLUMN=X", "Only those that reach it, such as tokens_per_s=1000; may repeat");
 }
 
 void add_sweep_options(CLI::App& command, SweepRequest& request) {
-  const auto add = [&](const std::string& flag, auto& value, const std::string& form, const std::string& help) {
-    command.add_option(flag, value, help)->type_name(form)->group("Sweep")->allow_extra_args(false);
-  };
+  const auto add = adder_of_values(command, "Sweep");
   add("--toggle", request.toggles, "SWITCH", "Runs with and without a switch, such as sequence-parallel; may repeat");
   add("--jobs", request.jobs, "N", "Worker processes (one for each core)");
   add("--out", request.out, "FILE.csv", "Appends each row as it finishes");

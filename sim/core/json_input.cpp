@@ -98,14 +98,6 @@ std::string shown(const json& value) {
   return value.is_string() ? "the text " + in_quotes(value.get_ref<const std::string&>()) : value.dump();
 }
 
-/// The same for any two keys that are the `same_name`.
-std::string spelling_of(std::string_view key) {
-  std::string spelling = lowercase(key);
-  std::ranges::replace_if(
-      spelling, [](char letter) { return letter == '_' || letter == ' '; }, '-');
-  return spelling;
-}
-
 using Member = json::object_t::value_type;
 using MemberIndex = std::multimap<std::string, const Member*>;
 

@@ -78,6 +78,12 @@ std::vector<std::string_view> split_at(std::string_view text, std::string_view s
 
 bool same_name(std::string_view a, std::string_view b) { return std::ranges::equal(a, b, {}, folded, folded); }
 
+std::string spelling_of(std::string_view name) {
+  std::string spelling(name);
+  std::ranges::transform(spelling, spelling.begin(), folded);
+  return spelling;
+}
+
 std::string printable(std::string_view text) {
   namespace utf = boost::locale::utf;
   std::string result;

@@ -20,6 +20,8 @@ std::vector<std::string_view> split_at(std::string_view text, std::string_view s
 
 /// Names match in any letter case, and with `_`, `-` or a space between their words.
 bool same_name(std::string_view a, std::string_view b);
+/// Equal for any two that are the `same_name`, to look one up by.
+std::string spelling_of(std::string_view name);
 
 /// Control characters become escapes such as `\x1b`, so that users' text cannot drive a terminal.
 std::string printable(std::string_view text);
